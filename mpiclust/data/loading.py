@@ -43,7 +43,7 @@ def load_rows(
     threads = params.n_threads or threads
     memory = memory if params.memory is None else bytes_in(params.memory)
     with comm.clock.phase("read"):
-        source.prepare(comm, threads)
+        source.prepare(comm, threads, memory)
     metric.check_columns(source.n_columns)
     is_own = isinstance(source, ArraySource)
     if is_own:

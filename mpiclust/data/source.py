@@ -38,8 +38,11 @@ class Source(ABC):
     drops_rows = False
     """Whether a weight of -0.0 marks a row with a missing value: see `data.inputs.missing`."""
 
-    def prepare(self, comm: Comm, threads: int) -> None:
-        """Lets all ranks share the work of finding `n_rows`, if they call it before they ask."""
+    def prepare(self, comm: Comm, threads: int, memory: int = 0) -> None:
+        """Lets all ranks share the work of finding `n_rows`, if they call it before they ask.
+
+        With `memory`, the rows will be read next, so what is decoded on the way may be kept.
+        """
         return None
 
     @abstractmethod

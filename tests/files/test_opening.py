@@ -11,6 +11,7 @@ from harness import write_hdf5
 from numpy.testing import assert_array_equal
 
 import mpiclust
+from mpiclust.data.formats import parquet
 
 ROWS = np.arange(60.0).reshape(20, 3) / 4
 FRAME = pd.DataFrame(ROWS, columns=["x", "y", "w"])
@@ -108,6 +109,21 @@ def test_parquet(read, refusal):
     assert "truncated" in refusal("t.parquet")
     FRAME.iloc[[5, 1, 2]].to_parquet("t.parquet")
     assert_array_equal(read("t.parquet"), ROWS[[5, 1, 2]])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+def test_wide_parquet_in_many_batches(dtype, monkeypatch):
+    monkeypatch.setattr(parquet, "_BATCH_VALUES", 1)
+    monkeypatch.setattr(parquet, "_COLUMN_VALUES", 6)
+    values = np.arange(500, dtype=dtype).reshape(50, 10)
+    gaps = values == 234
+    columns = {f"c{at}": pa.array(values[:, at], mask=gaps[:, at]) for at in range(10)}
+    pq.write_table(pa.table(columns), "t.parquet", row_group_size=20)
+    source = mpiclust.open("t.parquet", columns="5:,1:5", weights="c1")
+    for start, stop in [(0, 50), (9, 41), (3, 4)]:
+        expected = np.where(gaps, np.nan, values)[start:stop]
+        assert_array_equal(source.read(start, stop), expected[:, [5, 6, 7, 8, 9, 1, 2, 3, 4]])
+        assert_array_equal(source.read_weights(start, stop), expected[:, 1])
 
 
 @pytest.mark.parametrize("settings", [{}, {"columns": "1:"}, {"missing": "drop"}])

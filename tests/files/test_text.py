@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 
 import mpiclust
 from mpiclust.data.formats.text import file as text_file
+from mpiclust.data.formats.text import lines
+from mpiclust.data.formats.text.cells import records_in
 from mpiclust.data.inputs.pipe import TextParser
 from mpiclust.params.files import ReadParams
 
@@ -140,7 +142,7 @@ def test_a_column_that_fills_late_is_not_lost(read, refusal):
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
-@pytest.mark.parametrize("label", ["a", '"a\r\n,b"'])
+@pytest.mark.parametrize("label", ["a", '"a ""b"", c"', '"a\r\n,b"'])
 def test_many_pieces_on_many_ranks(name, label, read, monkeypatch):
     monkeypatch.setattr(text_file, "PIECE_BYTES", 997)
     monkeypatch.setattr(text_file, "_WORTH_KEEPING_BYTES", 0)
@@ -166,9 +168,9 @@ def test_many_pieces_on_many_ranks(name, label, read, monkeypatch):
 )
 def test_a_pipe_may_be_cut_anywhere(rows, line_end, size):
     quoted = (('"t' + text.replace('"', '""') + '"', value) for text, value in rows * 8)
-    lines = ["\ufeffname,x", *(f"{text},{value}" for text, value in quoted), "the end"]
+    table = ["\ufeffname,x", *(f"{text},{value}" for text, value in quoted), "the end"]
     text, parser, found = (
-        line_end.join(lines).encode(),
+        line_end.join(table).encode(),
         TextParser("-", ReadParams(skip_footer=1)),
         [],
     )
@@ -176,6 +178,14 @@ def test_a_pipe_may_be_cut_anywhere(rows, line_end, size):
         if source := parser.parse(text[at : at + size], is_last=at >= len(text)):
             found += [*source.read(0, source.n_rows)[:, 0]]
     assert found == [value for _, value in rows * 8]
+
+
+@given(st.text('a1 ,"\n\r', max_size=12), st.sampled_from(", "))
+def test_lines_are_counted_as_a_csv_reader_counts_them(text, separator):
+    assert lines.count_lines(text.encode() + b"a") == len((text + "a").splitlines()) - 1
+    tidy = lines.tidied(text.encode(), separator)
+    if lines.has_only_simple_quotes(tidy, separator):
+        assert lines.count_filled_lines(tidy) == len([*records_in(text.encode(), separator, 1)])
 
 
 def test_an_idle_pipe_gives_its_first_rows():

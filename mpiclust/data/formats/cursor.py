@@ -1,11 +1,37 @@
 """Reading by row range from a format that decodes only forwards."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from mpiclust.arrays import Array
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+def worked_ahead(
+    work: Callable[[Item], Answer], items: Iterable[Item], threads: int
+) -> Iterator[Answer]:
+    """`work` of each item, in order. The next few are under way while the caller uses one."""
+    with ThreadPoolExecutor(threads) as pool:
+        under_way: deque[Future[Answer]] = deque()
+        for item in items:
+            under_way.append(pool.submit(work, item))
+            if len(under_way) > threads:
+                yield under_way.popleft().result()
+        yield from (answer.result() for answer in under_way)
+
+
+def cut_at(cuts: Array, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """The range in parts. Those that end with a batch are read without a copy."""
+    inner = cuts[np.searchsorted(cuts, start, "right") : np.searchsorted(cuts, stop)]
+    return pairwise([start, *np.unique(inner).tolist(), stop])
 
 
 class Cursor:

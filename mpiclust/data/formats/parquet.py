@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, count, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mpiclust.arrays import Array, Matrix
-from mpiclust.data.formats.cursor import Cursor
-from mpiclust.data.formats.table import Field, Table, first_rounded
+from mpiclust.data.formats.cursor import Cursor, cut_at, worked_ahead
+from mpiclust.data.formats.table import MANY_COLUMNS, Field, Table, first_rounded
 from mpiclust.errors import InputError
 
-_BATCH_VALUES = 2**20
+_BATCH_VALUES = 2**19
+_COLUMN_VALUES = 4000
+"""In a batch of many columns, since Arrow has a fixed cost for each."""
+_FLOATS_ALIKE = {pa.float32()}, {pa.float64()}
 _BUFFER_BYTES = 2**16
 
 
@@ -40,26 +44,40 @@ class ParquetTable(Table):
         super().select(fields)
         chosen = {field.array for field in fields}
         self._decoded = {field.array: field for field in self.fields if field.array in chosen}
+        width = sum(field.width for field in self._decoded.values())
+        self._batch_rows = max(_COLUMN_VALUES * len(chosen), _BATCH_VALUES) // (width or 1) + 1
+        starts = (range(*group, self._batch_rows) for group in pairwise(self._group_starts))
+        self._batch_starts = np.fromiter(chain.from_iterable(starts), np.int64)
 
-    @property
-    def values_read_per_row(self) -> int:
-        return sum(field.width for field in self._decoded.values())
+    def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        return cut_at(self._batch_starts, start, stop)
 
     def read(self, start: int, stop: int) -> list[Matrix]:
         return self._cursor.read(start, stop)
 
     def _batches(self, group: int) -> Iterator[list[Array]]:
-        row, size = int(self._group_starts[group]), _BATCH_VALUES // self.values_read_per_row + 1
+        row, decoded = int(self._group_starts[group]), self._decode(group)
+        for batch in worked_ahead(lambda _: next(decoded, None), count(), threads=1):
+            assert batch is not None  # the cursor asks for no more rows than there are
+            yield self._parts(batch, row)
+            row += len(batch)
+
+    def _decode(self, group: int) -> Iterator[pa.RecordBatch]:
+        size, columns = self._batch_rows, [*self._decoded]
         with self._opened() as file:
             # One group at a time, since the reader holds on to what it has passed.
             for index in range(group, file.num_row_groups):
-                for batch in file.iter_batches(size, [index], [*self._decoded], use_threads=False):
-                    arrays = {
-                        name: self._matrix(batch[name], field, row)
-                        for name, field in self._decoded.items()
-                    }
-                    yield [arrays[field.array][:, field.span] for field in self.selected]
-                    row += len(batch)
+                yield from file.iter_batches(size, [index], columns, use_threads=False)
+
+    def _parts(self, batch: pa.RecordBatch, first_row: int) -> list[Array]:
+        if batch.num_columns >= MANY_COLUMNS and set(batch.schema.types) in _FLOATS_ALIKE:
+            chosen = batch.select([field.array for field in self.selected])
+            return [chosen.to_tensor(null_to_nan=True, row_major=False).to_numpy()]
+        arrays = {
+            name: self._matrix(batch[name], field, first_row)
+            for name, field in self._decoded.items()
+        }
+        return [arrays[field.array][:, field.span] for field in self.selected]
 
     def _matrix(self, column: pa.Array, field: Field, first_row: int) -> Array:
         if column.null_count or (_is_list(column.type) and column.flatten().null_count):

@@ -1,7 +1,7 @@
 """What a file format offers: all the columns of a table, before the user's choice among them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -12,9 +12,14 @@ from mpiclust.arrays import Array, Matrix
 from mpiclust.errors import InputError
 from mpiclust.threads import usable_cores
 
+MANY_COLUMNS = 8
+"""From here on, single columns are quicker to copy together than one by one."""
 BY_COLUMN_ROWS = 1024
 """Rows worth reading at once from a matrix that is stored column by column."""
 _LISTED_NAMES = 20
+_STEP_VALUES = 2**19
+_LARGEST_STEP_VALUES = 2**26
+"""Taller chunks are decoded more than once, rather than held."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,14 @@ class Table(ABC):
         """Fills `out` with whole rows of a plain matrix, if that can be done without a copy."""
         return False
 
+    def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Ranges to read, which fit in cache if the file's chunks do and end where chunks end."""
+        width = self.values_read_per_row + 1
+        length = -(-(_STEP_VALUES // width + 1) // self.chunk_rows) * self.chunk_rows
+        length = min(length, _LARGEST_STEP_VALUES // width + 1)
+        for at in range(start - start % length, stop, length):
+            yield max(at, start), min(at + length, stop)
+
     @property
     def is_empty(self) -> bool:
         return not self.n_rows
@@ -90,8 +103,8 @@ class Uncounted(Table):
     threads = len(usable_cores())
 
     @abstractmethod
-    def count_rows(self, is_only_reader: bool) -> Any:
-        """An index for `adopt`."""
+    def count_rows(self, room: int) -> Any:
+        """An index for `adopt`. Rows may wait in `room` bytes, which is 0 unless it reads them."""
 
     @abstractmethod
     def adopt(self, index: Any) -> None: ...

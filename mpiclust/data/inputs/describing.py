@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mpiclust.comm.collectives import Comm
 from mpiclust.data.formats.hdf5.choosing import main_table, offers, table_at
 from mpiclust.data.formats.table import Table
 from mpiclust.data.hdf5 import open_hdf5
@@ -10,6 +11,7 @@ from mpiclust.data.inputs.opening import format_of, select
 from mpiclust.data.inputs.selection import Selection
 from mpiclust.errors import InputError
 from mpiclust.params.files import ReadParams
+from mpiclust.threads import usable_cores
 
 
 def describe(path: str, params: ReadParams) -> dict[str, Any]:
@@ -37,6 +39,7 @@ def describe(path: str, params: ReadParams) -> dict[str, Any]:
 def _facts(selection: Selection, params: ReadParams) -> dict[str, Any]:
     table = selection.table
     source = FileSource(table.name, [selection], params)
+    source.prepare(Comm(), len(usable_cores()))
     facts = {"rows": source.n_rows, "columns": source.n_columns, "type": str(source.dtype)}
     return facts | {"storage": table.storage, "fields": _fields(table)}
 

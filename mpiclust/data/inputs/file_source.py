@@ -16,6 +16,8 @@ from mpiclust.data.source import RawPart, Source, sparse_bytes
 from mpiclust.errors import InputError
 from mpiclust.params.files import ReadParams
 
+_USUAL_MEMORY = 2**32
+
 
 class FileSource(Source):
     def __init__(
@@ -55,21 +57,22 @@ class FileSource(Source):
         self._uncounted = [f.table for f in self._files if isinstance(f.table, Uncounted)]
         self._last_read = threading.local()
 
-    def prepare(self, comm: Comm, threads: int) -> None:
+    def prepare(self, comm: Comm, threads: int, memory: int = 0) -> None:
         for table in self._uncounted:
             table.threads = threads
-        self._count_rows(comm)
+        self._count_rows(comm, memory)
 
-    def _count_rows(self, comm: Comm) -> None:
+    def _count_rows(self, comm: Comm, memory: int) -> None:
         if tables := self._uncounted:
             own = tables[comm.rank :: comm.size]
-            indexes = comm.allgather([table.count_rows(comm.size == 1) for table in own])
+            room = memory // 4 // len(tables) if comm.size == 1 else 0
+            indexes = comm.allgather([table.count_rows(room) for table in own])
             for at, table in enumerate(tables):
                 table.adopt(indexes[at % comm.size][at // comm.size])
 
     @cached_property
     def _starts(self) -> Array:
-        self._count_rows(Comm())  # unless `prepare` has
+        self._count_rows(Comm(), _USUAL_MEMORY)  # unless `prepare` has
         return np.cumsum([0, *(file.table.n_rows for file in self._files)])
 
     @cached_property
@@ -144,7 +147,7 @@ class FileSource(Source):
         weights = np.empty(stop - start)
         for file, first, end, shift in self._overlaps(start, stop):
             if file.weights:
-                for low, high in file.weights.steps(first, end):
+                for low, high in file.weights.table.steps(first, end):
                     weights[shift + low : shift + high] = file.weights.read(low, high)[0][0][:, 0]
         return weights
 
@@ -154,7 +157,7 @@ class FileSource(Source):
             as_stored = file.is_whole and file.dtype == self.dtype
             if as_stored and file.table.read_into(rows[shift + first : shift + end], first):
                 continue
-            for low, high in file.steps(first, end):
+            for low, high in file.table.steps(first, end):
                 parts, own_weights = file.read(low, high)
                 file.copy_into(rows[shift + low : shift + high], parts, low)
                 if weights is not None and own_weights is not None:

@@ -1,20 +1,13 @@
 """The chosen columns and the weights of one file."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from mpiclust.arrays import Array, Matrix, dense
-from mpiclust.data.formats.table import Table, first_rounded, listed
+from mpiclust.data.formats.table import MANY_COLUMNS, Table, first_rounded, listed
 from mpiclust.data.inputs.columns import Columns
 from mpiclust.errors import InputError
 from mpiclust.params.files import ReadParams
 from mpiclust.progress import log
-
-_MANY_PARTS = 8
-_STEP_VALUES = 2**19
-_LARGEST_STEP_VALUES = 2**26
-"""Taller chunks are decoded more than once, rather than held."""
 
 
 class Selection:
@@ -51,14 +44,6 @@ class Selection:
         if self._params.columns is None and (names := self.columns.left_out()):
             log.warning("columns left out: %s (choose with --columns)", listed(names))
 
-    def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
-        """Ranges that fit in cache if the file's chunks do, and that end where chunks end."""
-        table, width = self.table, self.table.values_read_per_row + 1
-        length = -(-(_STEP_VALUES // width + 1) // table.chunk_rows) * table.chunk_rows
-        length = min(length, _LARGEST_STEP_VALUES // width + 1)
-        for at in range(start - start % length, stop, length):
-            yield max(at, start), min(at + length, stop)
-
     def read(self, start: int, stop: int) -> tuple[list[Matrix], Array | None]:
         """The columns in parts, and the column of weights if there is one."""
         parts = self.table.read(start, stop)
@@ -69,8 +54,10 @@ class Selection:
 
     def copy_into(self, out: Array, parts: list[Array], start: int) -> None:
         at = 0
-        if len(parts) >= _MANY_PARTS and {(p.dtype, p.shape[1]) for p in parts} == {(out.dtype, 1)}:
-            parts = [np.concatenate([part.T for part in parts]).T]  # quicker than one by one
+        if len(parts) >= MANY_COLUMNS and {(p.dtype, p.shape[1]) for p in parts} == {
+            (out.dtype, 1)
+        }:
+            parts = [np.concatenate([part.T for part in parts]).T]
         for part in parts:
             with np.errstate(over="ignore"):  # infinity is refused later, with its place
                 out[:, at : at + part.shape[1]] = part

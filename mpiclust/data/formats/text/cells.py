@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mpiclust.data.formats.text.lines import tidied
+
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N")
 LONGEST_ROW = 2**26
 """In bytes."""
@@ -49,32 +51,11 @@ def number_in(cell: str, decimal: str, thousands: str | None) -> float | None:
     return float(cell) if _NUMBER.fullmatch(cell) else None
 
 
-def with_plain_line_ends(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
-
-
-def tidied(text: bytes, separator: str) -> bytes:
-    """The same lines, without the spaces that Arrow would take for a field or a row."""
-    text = with_plain_line_ends(text)
-    if not text.endswith(b"\n"):
-        text += b"\n"
-    if separator == " ":
-        text = text.replace(b"\t", b" ")
-        while b"  " in text:
-            text = text.replace(b"  ", b" ")
-        text = text.replace(b"\n ", b"\n").removeprefix(b" ")
-    if b" " in text:
-        if b" \n" in text:
-            text = b"\n".join(line.rstrip(b" ") for line in text.split(b"\n"))
-        if separator != " " and b' "' in text:
-            text = re.sub(rb'(?<![^%b\n]) +"' % re.escape(separator.encode()), b'"', text)
-    return text
-
-
 def records_in(text: bytes, separator: str, first_line: int) -> Iterator[Record]:
-    """The rows that Arrow finds in tidied text, with their line numbers. Far slower than Arrow."""
+    """The rows that Arrow finds in the text, with their line numbers. Far slower than Arrow."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
-    reader = csv.reader(io.StringIO(text.decode(errors="replace")), delimiter=separator)
+    lines = io.StringIO(tidied(text, separator).decode(errors="replace"), newline=None)
+    reader = csv.reader(lines, delimiter=separator)
     line = first_line
     for cells in reader:
         if cells:

@@ -4,10 +4,13 @@ import codecs
 import re
 from typing import NamedTuple
 
-import numpy as np
-
-from mpiclust.data.formats.text.cells import LONGEST_ROW, records_in, tidied, with_plain_line_ends
+from mpiclust.data.formats.text.cells import LONGEST_ROW, records_in
 from mpiclust.data.formats.text.layout import Layout, find_layout
+from mpiclust.data.formats.text.lines import (
+    count_lines,
+    has_only_simple_quotes,
+    with_plain_line_ends,
+)
 from mpiclust.errors import InputError
 from mpiclust.params.files import ReadParams
 
@@ -93,7 +96,7 @@ class Cutter:
             blank += self.layout.separator.encode()
         end = len(held) if is_last else self._end_of_whole_lines()
         for footer_lines in range(self._params.skip_footer or 0, -1, -1):
-            end = len(held[:end].rstrip(blank))
+            end = _before_trailing(held, end, blank)
             if not end:
                 return 0
             if footer_lines:
@@ -103,7 +106,9 @@ class Cutter:
     def _before_open_quote(self, end: int, is_last: bool) -> int:
         """A stray quote would swallow rows, so one that spans lines must end its field."""
         assert self.layout is not None
-        if self._held.find(b'"', 0, end) < 0:
+        if b'"' not in self._held or has_only_simple_quotes(
+            self._held[:end], self.layout.separator
+        ):
             return end
         edge = re.escape(self.layout.separator.encode()) + rb"\r\n"
         quoted = rb'"[^"]*+(?:""[^"]*+)*+"'
@@ -116,7 +121,7 @@ class Cutter:
         row_wise = re.compile(rb"(?:%b)*+" % b"|".join(harmless))
         stop = _match_end(row_wise, self._held, end)
         if stop < end and (is_last or re.compile(quoted).match(self._held, stop, end)):
-            line = self._line + _count_lines(self._held[:stop])
+            line = self._line + count_lines(self._held[:stop])
             raise InputError(f"{self._name}: a quote on line {line} is not closed; mend that line")
         while stop < end:
             end = _line_start(self._held, stop)
@@ -127,14 +132,14 @@ class Cutter:
         piece = Piece(self._offset, self._line, self._held[:size])
         self._held = self._held[size:]
         self._offset += size
-        self._line += _count_lines(piece.text)
+        self._line += count_lines(piece.text)
         return piece
 
     def _refuse_total(self, piece: Piece) -> None:
         assert self.layout is not None
         start, separator = _line_start(piece.text, len(piece.text.rstrip())), self.layout.separator
-        line = piece.first_line + _count_lines(piece.text[:start])
-        for record in records_in(tidied(piece.text[start:], separator), separator, line):
+        line = piece.first_line + count_lines(piece.text[:start])
+        for record in records_in(piece.text[start:], separator, line):
             for cell in filter(_TOTAL.fullmatch, record.cells):
                 raise InputError(
                     f"{self._name}: line {line} is marked {cell!r}; pass --skip-footer 1 if it "
@@ -151,5 +156,8 @@ def _line_start(text: bytes, at: int) -> int:
     return max(text.rfind(b"\n", 0, at), text.rfind(b"\r", 0, at)) + 1
 
 
-def _count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(with_plain_line_ends(text), np.uint8) == ord("\n")))
+def _before_trailing(text: bytes, end: int, marks: bytes) -> int:
+    """`len(text[:end].rstrip(marks))`, without a copy of the whole text."""
+    start = max(end - _SAMPLE_BYTES, 0)
+    kept = len(text[start:end].rstrip(marks))
+    return start + kept if kept else len(text[:start].rstrip(marks))

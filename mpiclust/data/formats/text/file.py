@@ -2,9 +2,7 @@
 
 import tempfile
 import weakref
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +12,7 @@ import pyarrow as pa
 
 from mpiclust import interrupts, progress
 from mpiclust.arrays import Array, Matrix
-from mpiclust.data.formats.cursor import Cursor
+from mpiclust.data.formats.cursor import Answer, Cursor, cut_at, worked_ahead
 from mpiclust.data.formats.table import Field, Uncounted
 from mpiclust.data.formats.text.cutting import Cutter, Piece
 from mpiclust.data.formats.text.parsing import Parser
@@ -25,6 +23,8 @@ PIECE_BYTES = 2**21
 _MOST_THREADS = 8
 """Each holds a piece, and one thread must read for all."""
 _WORTH_KEEPING_BYTES = 2**23
+_MOST_GROWTH = 4
+"""A digit and its separator become a float64."""
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
     b"BZh": "bz2",
@@ -57,6 +57,7 @@ class TextTable(Uncounted):
             self.storage = ", ".join([*filter(None, notes), f"rows from line {layout.first_line}"])
         self._kept: Any = None
         self._index: list[_Entry] = []
+        self._unread: dict[int, Array] = {}
 
     @property
     def is_empty(self) -> bool:
@@ -68,27 +69,35 @@ class TextTable(Uncounted):
         if self._layout:
             self._parser = Parser(self.name, self._layout, fields, self._params)
 
-    @property
-    def values_read_per_row(self) -> int:
-        return self._width
+    def steps(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        return cut_at(self._first_rows, start, stop)
 
-    def count_rows(self, is_only_reader: bool) -> list[_Entry]:
-        """A large compressed file is parsed now and kept on disk, so as to unpack it only once."""
+    def count_rows(self, room: int) -> list[_Entry]:
+        """Where it can, it parses now: into memory, or for a compressed file onto disk."""
         if self._index:
             return self._index
         size = Path(self.name).stat().st_size
         with progress.task(f"reading {Path(self.name).name}", size) as advance:
-            if is_only_reader and not self._can_seek and size > _WORTH_KEEPING_BYTES:
-                with suppress(OSError):  # there is no room for it
-                    return self._parse_and_keep(self._pieces(advance=advance))
+            if room and not self._can_seek and size > _WORTH_KEEPING_BYTES:
+                with suppress(OSError):  # the disk is full
+                    return self._parse_onto_disk(self._pieces(advance=advance))
             pieces = self._pieces(advance=advance)
-            return [_entry(piece, self._parser.count(piece)) for piece in pieces]
+            if self._can_seek and _MOST_GROWTH * size <= room:
+                return self._parse_into_memory(pieces)
+            return [_entry(*counted) for counted in self._each(self._parser.count, pieces)]
 
-    def _parse_and_keep(self, pieces: Iterator[Piece]) -> list[_Entry]:
+    def _parse_into_memory(self, pieces: Iterator[Piece]) -> list[_Entry]:
+        index = []
+        for at, (piece, rows) in enumerate(self._each(self._parser.parse, pieces)):
+            self._unread[at] = rows
+            index.append(_entry(piece, len(rows)))
+        return index
+
+    def _parse_onto_disk(self, pieces: Iterator[Piece]) -> list[_Entry]:
         index = []
         with ExitStack() as on_failure:
             kept = on_failure.enter_context(tempfile.TemporaryFile(buffering=0))
-            for piece, rows in self._parsed_in_order(pieces):
+            for piece, rows in self._each(self._parser.parse, pieces):
                 rows.tofile(kept)
                 index.append(_entry(piece, len(rows)))
             weakref.finalize(self, on_failure.pop_all().close)
@@ -113,22 +122,20 @@ class TextTable(Uncounted):
         return f"{self.name}: line {line} (row {row})"
 
     def _batches(self, first: int) -> Iterator[list[Array]]:
-        parsed = self._parsed_in_order(self._pieces_from(first))
+        while first in self._unread:
+            yield [self._unread.pop(first)]
+            first += 1
+        parsed = self._each(self._parser.parse, self._pieces_from(first))
         for entry, (_, rows) in zip(self._index[first:], parsed, strict=True):
             if len(rows) != entry.n_rows:
                 raise InputError(f"{self.name} changed while it was being read")
             yield [rows]
 
-    def _parsed_in_order(self, pieces: Iterator[Piece]) -> Iterator[tuple[Piece, Array]]:
-        """A few pieces are under way at once."""
+    def _each(
+        self, work: Callable[[Piece], Answer], pieces: Iterator[Piece]
+    ) -> Iterator[tuple[Piece, Answer]]:
         threads = min(self.threads, _MOST_THREADS)
-        with ThreadPoolExecutor(threads) as pool:
-            under_way: deque[Future[tuple[Piece, Array]]] = deque()
-            for piece in pieces:
-                under_way.append(pool.submit(lambda p: (p, self._parser.parse(p)), piece))
-                if len(under_way) > threads:
-                    yield under_way.popleft().result()
-            yield from (answer.result() for answer in under_way)
+        return worked_ahead(lambda piece: (piece, work(piece)), pieces, threads)
 
     def _pieces(
         self, cutter: Cutter | None = None, advance: progress.Advance = lambda _: None

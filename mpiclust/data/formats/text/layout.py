@@ -7,12 +7,12 @@ and whatever may be a row is left to the parser, which refuses it if it is none.
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import compress, takewhile
+from itertools import compress, islice, takewhile
 
 import numpy as np
 
 from mpiclust.data.formats.table import Field
-from mpiclust.data.formats.text.cells import MISSING, Record, looks_numeric, records_in, tidied
+from mpiclust.data.formats.text.cells import MISSING, Record, looks_numeric, records_in
 from mpiclust.errors import InputError
 from mpiclust.params.files import ReadParams
 
@@ -114,7 +114,7 @@ def _comments_and_records(
             first.startswith("#") and (first == "#" or not record.has_number)
         )
 
-    records = list(records_in(tidied(head, separator), separator, line))
+    records = list(records_in(head, separator, line))
     comments = list(takewhile(is_comment, records))
     return comments, records[len(comments) :]
 
@@ -195,7 +195,8 @@ def _columns(records: list[Record], width: int) -> list[tuple[str, ...]]:
 def _is_numeric(column: tuple[str, ...]) -> bool:
     """A few numbers suffice: text among them is then refused, with its line."""
     values = [cell for cell in column if cell not in MISSING]
-    return any(column) and 10 * sum(map(looks_numeric, values)) >= len(values)
+    needed = -(-len(values) // 10)
+    return any(column) and len([*islice(filter(looks_numeric, values), needed)]) == needed
 
 
 def _decimal_mark(name: str, lines: dict[str, int], separator: str, thousands: str | None) -> str:

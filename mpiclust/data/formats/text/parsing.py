@@ -10,16 +10,10 @@ from pyarrow import csv
 
 from mpiclust.arrays import Array
 from mpiclust.data.formats.table import Field
-from mpiclust.data.formats.text.cells import (
-    MISSING,
-    Record,
-    looks_numeric,
-    number_in,
-    records_in,
-    tidied,
-)
+from mpiclust.data.formats.text.cells import MISSING, Record, looks_numeric, number_in, records_in
 from mpiclust.data.formats.text.cutting import Piece
 from mpiclust.data.formats.text.layout import Layout
+from mpiclust.data.formats.text.lines import count_filled_lines, has_only_simple_quotes, tidied
 from mpiclust.errors import InputError
 from mpiclust.params.files import ReadParams
 
@@ -64,7 +58,7 @@ class Parser:
             table = csv.read_csv(
                 pa.py_buffer(text),
                 csv.ReadOptions(use_threads=False, block_size=len(text), column_names=self._names),
-                csv.ParseOptions(delimiter=self._layout.separator, newlines_in_values=b'"' in text),
+                csv.ParseOptions(delimiter=self._layout.separator),
                 self._conversion,
             )
         except pa.ArrowInvalid:
@@ -80,10 +74,10 @@ class Parser:
 
     def count(self, piece: Piece) -> int:
         """The rows that `parse` would give, found quickly."""
-        if b'"' in piece.text:
-            return len(self.parse(piece))
-        ends = np.frombuffer(tidied(piece.text, self._layout.separator), np.uint8) == ord("\n")
-        return int(np.count_nonzero(ends[1:] > ends[:-1]))
+        text = tidied(piece.text, self._layout.separator)
+        if has_only_simple_quotes(text, self._layout.separator):
+            return count_filled_lines(text)
+        return len(self.parse(piece))
 
     def line_of(self, piece: Piece, row: int) -> int:
         return next(islice(self._records(piece), row, None)).line
@@ -94,8 +88,7 @@ class Parser:
         return any(looks_numeric(cell.decode(errors="replace").strip()) for cell in cells)
 
     def _records(self, piece: Piece) -> Iterator[Record]:
-        separator = self._layout.separator
-        return records_in(tidied(piece.text, separator), separator, piece.first_line)
+        return records_in(piece.text, self._layout.separator, piece.first_line)
 
     def _parse_slowly(self, piece: Piece) -> Array:
         rows = [self._numbers(record) for record in self._records(piece)]
