@@ -13,7 +13,7 @@ from mpiclust.comm import resources
 from mpiclust.comm.collectives import Comm
 from mpiclust.comm.launcher import launch, library
 from mpiclust.data.inputs.in_memory import ArraySource
-from mpiclust.kernels.compiler import cache_folder
+from mpiclust.kernels.cache import cache_folder
 from mpiclust.kernels.simd import REGISTER_BITS
 from mpiclust.params.doctor import DoctorParams
 from mpiclust.problems.catalog import problem_named
