@@ -26,6 +26,11 @@ def float_type_for(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
 
 
+def rows_at(matrix: Matrix, places: Array) -> Matrix:
+    """`matrix[places]`. For narrow rows, `take` is several times as fast as indexing."""
+    return matrix[places] if is_sparse(matrix) else matrix.take(places, axis=0)
+
+
 def row_range(matrix: Matrix, span: slice) -> Matrix:
     """`matrix[span]`, without the copy that scipy makes of sparse rows."""
     if not is_sparse(matrix):

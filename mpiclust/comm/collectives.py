@@ -10,6 +10,7 @@ import numpy as np
 
 from mpiclust.clock import Clock
 from mpiclust.comm.journal import Entry, Journal, Stage
+from mpiclust.threads import thread_map
 
 Value = TypeVar("Value")
 GiveUp = Callable[[BaseException], NoReturn]
@@ -103,6 +104,16 @@ class Comm:
         with self.clock.phase("master"):
             answer = master_step() if self.is_root else None
         return self.broadcast(answer)
+
+    def share_out(
+        self, master_step: Callable[[int], Value], count: int, threads: int
+    ) -> list[Value]:
+        """Deals steps 0 to `count` - 1 among ranks and threads, and gives all ranks the answers."""
+        own = range(self.rank, count, self.size)
+        with self.clock.phase("master"):
+            answers = dict(zip(own, thread_map(master_step, own, threads), strict=True))
+        answers = self.allreduce(answers, operator.or_)
+        return [answers[number] for number in range(count)]
 
     def exchange(self, outgoing: Sequence[Value]) -> list[Value]:
         """Sends outgoing[r] to rank r, and returns what each rank sent to this one."""

@@ -8,6 +8,7 @@ import socket
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 from mpiclust.comm.collectives import Comm
@@ -61,9 +62,7 @@ def peak_memory() -> int:
 def _memory_limits() -> dict[str, int]:
     """By name. Ranks of one host that list the same name share that limit."""
     limits = {"host": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")}
-    for path in _cgroup_limit_files():
-        if (text := path.read_text().strip()).isdigit():
-            limits[str(path)] = int(text)
+    limits |= _cgroup_limits()
     # Some sites enforce --mem by polling, with no cgroup. 0 stands for the whole node.
     per_node, per_cpu, cpus = (
         int(os.environ.get(f"SLURM_{name}") or 0)
@@ -72,6 +71,13 @@ def _memory_limits() -> dict[str, int]:
     if mebibytes := per_node or per_cpu * cpus:
         limits["slurm"] = mebibytes * 2**20
     return limits
+
+
+@cache
+def _cgroup_limits() -> dict[str, int]:
+    """Read once, since that takes longer than a small fit."""
+    texts = {str(path): path.read_text().strip() for path in _cgroup_limit_files()}
+    return {name: int(text) for name, text in texts.items() if text.isdigit()}
 
 
 def _cgroup_limit_files() -> Iterator[Path]:

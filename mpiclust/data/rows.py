@@ -22,6 +22,8 @@ _BLOCK_BYTES = 2**22
 """Long enough to hide Python's cost, short enough to stay in cache."""
 _FEWEST_BYTES = 2**16
 _LONGEST_BLOCK = 2**17
+_FEWEST_SHARED = 2**18
+"""Values in a block that is worth waking a thread for."""
 ROW_MULTIPLE = 256
 """Blocks start at a multiple of this within the slice."""
 
@@ -150,7 +152,9 @@ class Rows:
         block_bytes = min(_BLOCK_BYTES, max(self.memory / (5 * self.threads), _FEWEST_BYTES))
         longest = min(block_bytes / (4 * per_row + 4), _LONGEST_BLOCK)
         if self.threads > 1:
-            longest = min(longest, max(len(self) / (2 * self.threads), 2**15 / (per_row + 1)))
+            longest = min(
+                longest, max(len(self) / (2 * self.threads), _FEWEST_SHARED / (per_row + 8))
+            )
         length = (int(longest) // ROW_MULTIPLE + 1) * ROW_MULTIPLE
         return [slice(at, min(at + length, len(self))) for at in range(0, len(self), length)]
 

@@ -10,10 +10,14 @@ from mpiclust.data.rows import Rows
 
 def fetch(rows: Rows, ids: Array, comm: Comm) -> Coreset:
     """The points with these global ids, in this order, with their own weights."""
-    own = rows.take(np.unique(ids[rows.owns(ids)]))
-    # Joined on the way up, or every rank would unpack a piece from every other.
-    found = comm.allreduce(own, lambda *both: Coreset.union(both))
+    found = comm.broadcast(fetch_to_root(rows, ids, comm))
     return found[np.searchsorted(found.ids, ids)]
+
+
+def fetch_to_root(rows: Rows, ids: Array, comm: Comm) -> Coreset:
+    """The distinct ones, in order of id. Only the root's answer is complete."""
+    # Joined on the way up, or the root would unpack a piece from every rank.
+    return comm.reduce(rows.take(np.unique(ids[rows.owns(ids)])), lambda *both: Coreset.union(both))
 
 
 def fetch_stored(rows: Rows, ids: Array, comm: Comm) -> Array:

@@ -12,9 +12,9 @@ import numpy as np
 from mpiclust import progress
 from mpiclust.arrays import Array, is_sparse
 from mpiclust.comm.collectives import Comm
-from mpiclust.data.rows import Block, Rows
+from mpiclust.data.rows import Rows
 from mpiclust.data.storage.scratch import SpilledColumn
-from mpiclust.distributed.farthest import Farthest, merged
+from mpiclust.distributed.farthest import Farthest, farthest_rows, merged
 from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.kernels.kcenter.buckets import Columns
@@ -27,7 +27,6 @@ _ALWAYS_IN_BUCKETS = 4
 _POOR_PASSES, _POOR_YIELD = 8, 12
 _FEWEST_CONTENDERS, _MOST_CONTENDER_VALUES = 1024, 2**21
 _OFFERED_LEAVES = 24
-_STRIDE = 61
 _PICKS_AT_ONCE = 2**14
 
 
@@ -50,7 +49,6 @@ class Traversal:
         self.ids, self.gaps = np.empty(0, np.int64), np.empty(0)
         """The picks, and each one's surrogate to the centers before it."""
         self._rows, self._comm, self._nearest = rows, comm, Nearest(rows)
-        self._batches: list[Array] = []
         self._buckets = None
         if rows.n_columns <= _ALWAYS_IN_BUCKETS:
             self._buckets = _buckets_for(self._nearest)
@@ -98,13 +96,13 @@ class Traversal:
         (self._buckets or self._nearest).add(centers)
         if self._buckets is not None or self._rows.n_columns > _WIDEST_IN_BUCKETS:
             return
-        self._batches.append(centers)
-        recent = sum(map(len, self._batches[-_POOR_PASSES:]))
-        if len(self._batches) >= _POOR_PASSES and recent < _POOR_PASSES * _POOR_YIELD:
+        batches = self._nearest.batches
+        recent = sum(map(len, batches[-_POOR_PASSES:]))
+        if len(batches) >= _POOR_PASSES and recent < _POOR_PASSES * _POOR_YIELD:
             self._buckets = _buckets_for(self._nearest)
             if self._buckets is not None:
                 self._nearest.surrogates.fill(np.inf)  # the labels were its scratch space
-                self._buckets.add(np.concatenate(self._batches))
+                self._buckets.add(np.concatenate(batches))
 
     def _next_picks(self, most: int, floor: float) -> tuple[Array, Array]:
         if self._buckets is not None and self._comm.size == 1:
@@ -126,11 +124,14 @@ class Traversal:
         """Only the root's is complete."""
         rows, surrogates = self._rows, self._nearest.surrogates
         if self._buckets is None:
-            ids, is_all = _farthest_own_rows(rows, surrogates, count)
+            far = farthest_rows(rows, surrogates, count - 1, Comm(), by_weight=False)
         else:
-            ids, is_all = self._buckets.farthest(n_leaves) + rows.offset, False
-        own = _Offer(surrogates[ids - rows.offset], ids, rows.take(ids).points, is_all)
-        return self._comm.reduce(_merged([own], count), lambda a, b: _merged([a, b], count))
+            places = self._buckets.farthest(n_leaves)
+            far = Farthest(surrogates[places], places + rows.offset, np.ones(len(places)))
+            far = merged([far], count - 1)
+        is_all = self._buckets is None and len(far.ids) < count
+        own = _Offer(far.surrogates, far.ids, rows.take(far.ids).points, is_all)
+        return self._comm.reduce(own, lambda a, b: _merged([a, b], count))
 
     def _certain_picks(self, offer: _Offer, most: int, floor: float) -> tuple[Array, Array, Array]:
         by_id = np.argsort(offer.ids)
@@ -146,26 +147,6 @@ def farthest_first(rows: Rows, count: int, start: int | None, comm: Comm) -> tup
     """The ids of up to `count` picks, and their radius."""
     traversal = Traversal(rows, comm, start).extend(count)
     return traversal.ids, rows.metric.to_distance(traversal.farthest()[1])
-
-
-def _farthest_own_rows(rows: Rows, surrogates: Array, count: int) -> tuple[Array, bool]:
-    """Up to `count` ids, and whether that is all. A sample sets a floor that spares the sorting."""
-
-    def counted(block: Block, stride: int) -> Array:
-        values = surrogates[block.span][::stride]
-        return values if block.weights is None else np.where(block.weights[::stride], values, -1)
-
-    def beyond_floor(block: Block) -> Farthest:
-        at = np.flatnonzero(counted(block, 1) >= floor)
-        found = Farthest(surrogates[block.span][at], at + block.first_id, np.ones(len(at)))
-        return merged([found], count - 1) if len(at) > count else found
-
-    stride = max(_STRIDE, len(rows) >> 18)
-    sample = rows.map(lambda block: counted(block, stride).copy(), is_pass=False)
-    top = np.concatenate([np.zeros(place := count // stride + 1), *sample])
-    floor = max(np.partition(top, -place)[-place], 0)
-    ids = merged(rows.map(beyond_floor, is_pass=False), count - 1).ids
-    return ids, not floor and len(ids) < count
 
 
 def _merged(offers: list[_Offer], count: int) -> _Offer:

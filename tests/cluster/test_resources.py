@@ -23,6 +23,7 @@ CONTAINER = {"cgroup": "4:memory:/not/visible\n", "memory/memory.limit_in_bytes"
 def limit_by(tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "_PROC", tmp_path)
     monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_cgroup_limits", resources._cgroup_limits.__wrapped__)
 
     def write(files):
         for name, content in files.items():

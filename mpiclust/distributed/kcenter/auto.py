@@ -10,7 +10,7 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.kcenter.bounds import greedy_bound, packing_bound
+from mpiclust.distributed.kcenter.bounds import greedy_bound, tight_bound
 from mpiclust.distributed.kcenter.greedy import gonzalez
 from mpiclust.distributed.kcenter.refinement import Centers, improve
 from mpiclust.distributed.kcenter.summary import Summary
@@ -75,7 +75,7 @@ def improved(task: Task, summary: Summary, best: Centers, bound: float) -> Found
     if not best.radius:
         return Found(best, 0.0, 0, summary)
     best, rounds = improve(task, summary, best, task.metric.to_surrogate(bound))
-    return Found(best, packing_bound(task, summary.coreset, bound, best.radius), rounds, summary)
+    return Found(best, tight_bound(task, summary.coreset, bound, best.radius), rounds, summary)
 
 
 def refined(rows: Rows, solution: Solution, params: KCenterParams, comm: Comm) -> Solution:
@@ -123,5 +123,5 @@ def _fewest_centers(task: Task, radius: float) -> Solution:
     task = replace(task, k=len(best.ids))
     bound = greedy_bound(task, witnesses, gaps)
     if summary is not None and task.k:
-        bound = packing_bound(task, summary.coreset, bound, best.radius)
+        bound = tight_bound(task, summary.coreset, bound, best.radius)
     return Found(best, bound, rounds, summary).solution(task)

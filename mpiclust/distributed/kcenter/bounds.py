@@ -7,33 +7,30 @@ radius at which one center can serve two witnesses, k centers are too few.
 
 import threading
 from bisect import bisect_left
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from mpiclust.arrays import Array, Matrix, dense
+from mpiclust.arrays import Array
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
 from mpiclust.distributed.kcenter.task import Task
-from mpiclust.kernels.compiler import kernel
-from mpiclust.metrics.base import Metric
+from mpiclust.distributed.kcenter.witnesses import (
+    SAFE,
+    Balls,
+    Witnesses,
+    far_apart,
+    heavy_balls,
+    separation_of,
+    unshared,
+)
 from mpiclust.sequential.kcenter import coverage_bound
-from mpiclust.sequential.kcenter.gonzalez import farthest_first
-from mpiclust.sequential.kcenter.packing import lower_to_shared_centers, separation, spread_out
+from mpiclust.sequential.kcenter.second_nearest import least_second_nearest, second_nearest
 
-_MOST_CHOICES = 1024
-MOST_WITNESSES = 8192
 _BINS = 256
 _GOOD_GAP = 1.25
-_SAFE = 1 - 1e-12
-"""Against rounding in sums of distances."""
-
-
-class _Witnesses(NamedTuple):
-    ids: Array
-    bound: float
-    is_proven: bool
-    """By the triangle inequality. If not, the bound is the most that a pass could prove."""
 
 
 def greedy_bound(task: Task, ids: Array, gaps: Array) -> float:
@@ -47,31 +44,44 @@ def greedy_bound(task: Task, ids: Array, gaps: Array) -> float:
     return _checked_on_rows(task, picks.points[:count])
 
 
-def packing_bound(task: Task, summary: Coreset, known: float, best: float | None = None) -> float:
-    """At least `known`. Only the root's `summary` is used; its weights guide the choice.
+def packing_bound(task: Task, summary: Coreset, known: float) -> float:
+    """At least `known`, and nearly for free. Only the root's `summary` is used."""
+    balls, apart = task.comm.on_root(lambda: (heavy_balls(task, summary), far_apart(task, summary)))
+    return _by_rows(task, apart, known if balls is None else max(known, _by_balls(task, balls)))
 
-    Given the `best` radius so far, as a surrogate, it spends up to two passes on a tighter bound.
+
+def tight_bound(task: Task, summary: Coreset, known: float, best: float) -> float:
+    """Like `packing_bound`, but it may take two passes. `best` is the surrogate of a solution.
+
+    All ranks must have the `summary`, since they share the search for witnesses.
     """
-    comm, is_metric = task.comm, task.metric.obeys_triangle
-    if task.z and is_metric and 2 * task.k < _MOST_CHOICES:
-        points, slacks = comm.on_root(lambda: _heavy_balls(task, summary))
-        if len(points) > task.k:
-            slacks = slacks if best is None else _measured_slacks(task, points, slacks)
-            known = max(known, _separation(task, points, slacks).min() * _SAFE)
-    if task.z and is_metric and best is not None:
-        known = comm.on_root(lambda: _by_coverage(task, summary, known, best))
-    count = task.k + 1 + min(task.most_outlier_rows, int(4 * task.usual_outlier_rows))
-    if count > MOST_WITNESSES:
-        return float(known)
-    for witnesses in comm.on_root(lambda: _single_rows(task, summary, count, best)):
-        rows = task.fetch(witnesses.ids)
-        if witnesses.bound <= known or _enough(rows.weights, task.k, task.z) is None:
-            continue
-        if witnesses.is_proven and is_metric:
-            known = witnesses.bound
-        elif witnesses.bound > 1.01 * known:
-            known = max(known, _checked_on_rows(task, rows.points))
+    searches: list[Callable[..., Any]] = [partial(unshared, best=best), heavy_balls, far_apart]
+    lone, balls, apart = task.comm.share_out(
+        lambda number: searches[number](task, summary), len(searches), task.rows.threads
+    )
+    if balls is not None:
+        known = max(known, _by_balls(task, Balls(balls.points, _measured_slacks(task, *balls))))
+    known = _by_rows(task, lone, _by_rows(task, apart, known))
+    if task.z and task.metric.obeys_triangle:
+        known = task.comm.on_root(lambda: _by_coverage(task, summary, known, best))
     return float(known)
+
+
+def _by_balls(task: Task, balls: Balls) -> float:
+    return float(separation_of(task, *balls).min() * SAFE)
+
+
+def _by_rows(task: Task, witnesses: Witnesses | None, known: float) -> float:
+    if witnesses is None or witnesses.bound <= known:
+        return known
+    rows = task.fetch(witnesses.ids)
+    if _enough(rows.weights, task.k, task.z) is None:
+        return known
+    if witnesses.is_proven and task.metric.obeys_triangle:
+        return float(witnesses.bound)
+    if witnesses.bound > 1.01 * known:
+        return max(known, _checked_on_rows(task, rows.points, witnesses.bound))
+    return known
 
 
 def _by_coverage(task: Task, summary: Coreset, known: float, best: float) -> float:
@@ -86,60 +96,11 @@ def _enough(weights: Array, k: int, z: float) -> int | None:
     """A number of first rows that leave more than z when their k heaviest are taken away."""
 
     def suffices(count: int) -> bool:
-        return count > k and np.sort(weights[:count])[: count - k].sum() * _SAFE > z
+        return count > k and np.sort(weights[:count])[: count - k].sum() * SAFE > z
 
     counts = range(len(weights) + 1)
     count = bisect_left(counts, True, key=suffices)
     return count if count in counts else None
-
-
-def _separation(task: Task, points: Array, slacks: Array) -> Array:
-    distances = task.metric.to_distance(task.metric.pairwise(points, points))
-    return separation(distances, slacks, task.metric.to_distance(task.ceilings(points)))
-
-
-def _single_rows(task: Task, summary: Coreset, count: int, best: float | None) -> list[_Witnesses]:
-    """Rows that lie far apart and, given `best`, rows that no summary point serves together."""
-    metric, points = task.metric, summary.points
-    wanted = min(10 * count + 256, _MOST_CHOICES) if 1.5 * count < _MOST_CHOICES else count
-    picks, gaps = farthest_first(points, metric, wanted, task.ceilings(points))
-    ids, choices = summary.ids[picks], points[picks]
-    if len(picks) < count:
-        return []
-    if wanted == count:
-        return [_Witnesses(ids, metric.to_distance(gaps[-1]) / 2, True)]
-
-    def spread(table: Array, is_proven: bool) -> _Witnesses:
-        chosen = spread_out(table, count)
-        return _Witnesses(ids[chosen], table[np.ix_(chosen, chosen)].min(), is_proven)
-
-    found = [spread(_separation(task, choices, np.zeros(len(picks))), True)]
-    if best is not None:
-        table = np.full((len(picks), len(picks)), best)
-        for at in range(0, len(points), 256):
-            lower_to_shared_centers(metric.pairwise(choices, points[at : at + 256]), best, table)
-        np.fill_diagonal(table, np.minimum(task.ceilings(choices), best))
-        found.append(spread(metric.to_distance(table), False))
-    return found
-
-
-def _heavy_balls(task: Task, summary: Coreset) -> tuple[Array, Array]:
-    """k + 1 points, and around each a radius that holds more weight than z."""
-    metric, points = task.metric, summary.points
-    choices = points[farthest_first(points, metric, min(32 * task.k + 64, _MOST_CHOICES))[0]]
-    slacks, near = np.empty(len(choices)), min(256, len(points) - 1)
-    for at, point in enumerate(choices):
-        values = metric.pairwise(points, point[None])[:, 0]
-        order = np.flatnonzero(values <= np.partition(values, near)[near])
-        if summary.weights[order].sum() * _SAFE <= task.z:
-            order = np.arange(len(values))
-        order = order[np.argsort(values[order])]
-        inside = np.searchsorted(np.cumsum(summary.weights[order]) * _SAFE, task.z, "right")
-        slacks[at] = values[order[inside]] if inside < len(order) else np.inf
-    usable = np.isfinite(slacks)
-    choices, slacks = choices[usable], metric.to_distance(slacks[usable])
-    spread = spread_out(_separation(task, choices, slacks), task.k + 1)
-    return choices[spread], slacks[spread] + summary.radius
 
 
 def _measured_slacks(task: Task, points: Array, slacks: Array) -> Array:
@@ -165,33 +126,17 @@ def _measured_slacks(task: Task, points: Array, slacks: Array) -> Array:
     return np.minimum(narrowed, slacks)
 
 
-def _checked_on_rows(task: Task, witnesses: Array) -> float:
-    """The least radius at which some row, or a fixed center, does too much. One pass."""
+def _checked_on_rows(task: Task, witnesses: Array, most: float = np.inf) -> float:
+    """The least radius at which some row, or a fixed center, does too much. One pass.
+
+    It proves no more than `most`.
+    """
     metric = task.metric
-    found = task.rows.map(lambda block: _least_second(metric, block.points, witnesses))
-    least = task.comm.allreduce(min(found, default=np.inf), min)
-    return metric.to_distance(min(least, task.ceilings(witnesses).min()))
-
-
-def _least_second(metric: Metric, centers: Matrix, witnesses: Array) -> float:
-    """Over all centers, the least surrogate from the witness that is second nearest."""
-    step = 2**17 // max(len(witnesses), centers.shape[1] // 8) + 1
-    return min(
-        _least_second_of_columns(metric.pairwise(witnesses, dense(centers[at : at + step])))
-        for at in range(0, centers.shape[0], step)
-    )
-
-
-@kernel
-def _least_second_of_columns(table: Array) -> float:
-    first, second = np.empty(table.shape[1]), np.empty(table.shape[1])
-    for j in range(table.shape[1]):
-        first[j] = second[j] = np.inf
-    for i in range(len(table)):
-        for j in range(table.shape[1]):
-            second[j] = min(second[j], max(first[j], table[i, j]))
-            first[j] = min(first[j], table[i, j])
-    least = np.inf
-    for value in second:
-        least = min(least, value)
-    return least
+    most = min(most, metric.to_distance(task.ceilings(witnesses).min()))
+    if metric.obeys_triangle:  # then no row is near both a lone witness and another
+        gaps = metric.to_distance(second_nearest(witnesses, metric, witnesses))
+        witnesses = witnesses[gaps * SAFE < 2 * most]
+    if len(witnesses) < 2:
+        return most
+    found = task.rows.map(lambda block: least_second_nearest(block.points, metric, witnesses))
+    return min(metric.to_distance(task.comm.allreduce(min(found, default=np.inf), min)), most)

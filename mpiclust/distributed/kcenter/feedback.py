@@ -7,6 +7,7 @@ import numpy as np
 from mpiclust.arrays import Array, is_sparse
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
+from mpiclust.distributed.fetching import fetch_to_root
 from mpiclust.distributed.kcenter.summary import BestOfGroups
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.kernels.compiler import kernel
@@ -43,9 +44,9 @@ def survey(task: Task, summary: Coreset, centers: Array, reached: float) -> tupl
 
     radius, top = task.measure(points, _SPARE_ROWS, watch)
     stride = len(top.ids) // _MOST_TOP_ROWS + 1
-    far = task.fetch(np.union1d(too_far.ids(task), top.ids[::stride]))
+    far = fetch_to_root(task.rows, np.union1d(too_far.ids(task), top.ids[::stride]), task.comm)
     lacking = task.comm.on_root(lambda: _spread(task, summary, far, points, reached, radius))
-    return radius, task.fetch(np.union1d(far.ids[lacking], stand_in.ids(task)))
+    return radius, task.fetch(np.union1d(lacking, stand_in.ids(task)))
 
 
 def _duties(
@@ -71,7 +72,7 @@ def _duties(
 def _spread(
     task: Task, summary: Coreset, far: Coreset, centers: Array, reached: float, radius: float
 ) -> Array:
-    """Positions in `far`, less the rows that a nearby one of the summary or of these speaks for."""
+    """The ids in `far`, less the rows that a nearby one of the summary or of these speaks for."""
     metric = task.metric
     surrogates = np.minimum(surrogates_to(far.points, metric, centers), task.ceilings(far.points))
     distances, (claimed, true) = (
@@ -85,7 +86,7 @@ def _spread(
     order = np.flatnonzero(wanted)
     order = order[np.argsort(np.abs(distances[order] - true), kind="stable")]
     most = 4 * len(centers) + 64 + min(int(task.usual_outlier_rows), 256)
-    return order[thin(metric.compiled, far.points[order], margins[order], most)]
+    return far.ids[order[thin(metric.compiled, far.points[order], margins[order], most)]]
 
 
 @kernel

@@ -8,8 +8,9 @@ import numpy as np
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
 from mpiclust.distributed.evaluation import evaluate_nearest
-from mpiclust.distributed.kcenter.bounds import MOST_WITNESSES, greedy_bound, packing_bound
+from mpiclust.distributed.kcenter.bounds import greedy_bound, packing_bound
 from mpiclust.distributed.kcenter.task import Task
+from mpiclust.distributed.kcenter.witnesses import MOST_WITNESSES
 from mpiclust.errors import InputError
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Assignment, Solution

@@ -11,9 +11,12 @@ from mpiclust.arrays import Array
 from mpiclust.distributed.kcenter.feedback import survey
 from mpiclust.distributed.kcenter.summary import Summary
 from mpiclust.distributed.kcenter.task import Task
-from mpiclust.sequential.kcenter.cover_search import CoverSearch, usual_work
+from mpiclust.sequential.kcenter.cover_search import Budget, CoverSearch
 from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to, trimmed_maximum
 
+_SEARCHES = 8
+"""Independent searches in a round, which ranks and threads share. The best one counts."""
+_WORK, _PATIENCE = 4e8, 3
 _MOST_PAIRS = 3 * 2**20
 _LOG_COSTS, _ROUNDS = (7.5, 8.5, 9.5, 11.5), (40, 16, 8, 3)
 """Fewer rounds as a pass takes more multiplications."""
@@ -30,7 +33,7 @@ def improve(task: Task, summary: Summary, best: Centers, goal: float) -> tuple[C
 
     The search begins at `best`, whose rows are in the summary, and ends at `goal`.
     """
-    comm, stage = task.comm, task.comm.stage("cover-search", task.rng)
+    stage = task.comm.stage("cover-search", task.rng)
     search, n_rounds = CoverSearch(task.metric, best.radius), _round_count(task, summary)
     current, done, idle = best.ids, 0, 0
     if stage.saved:
@@ -38,24 +41,11 @@ def improve(task: Task, summary: Summary, best: Centers, goal: float) -> tuple[C
         best = Centers(stage.saved["best"], stage.saved["radius"])
         current, done, idle = (stage.saved[name] for name in ("current", "done", "idle"))
 
-    def search_round(rng: np.random.Generator) -> tuple[Array, float, bool]:
-        coreset = summary.coreset
-        ceilings = task.ceilings(coreset.points)
-        # The first round finds the layout, and later ones mostly repair it.
-        share = 1 / n_rounds if summary.is_everything else 0.75 / n_rounds + 0.25 * (done == 0)
-        work = share * usual_work(len(coreset), task.effort)
-        found = _filled(task, summary, summary.positions(current))
-        found, _ = search.run(coreset, found, task.z, best.radius, work, rng, goal, ceilings)
-        found = _filled(task, summary, found)
-        values = np.minimum(
-            surrogates_to(coreset.points, task.metric, coreset.points[found]), ceilings
-        )
-        reached = trimmed_maximum(values, coreset.weights, task.z)
-        return found, reached, search.n_pairs > _MOST_PAIRS or len(coreset) > 2 * task.most_points
-
     with progress.task("cover search", n_rounds - done) as advance:
         while done < n_rounds and best.radius > goal and idle < n_rounds // 3 + 3:
-            found, reached, is_full = comm.on_root(partial(search_round, task.root_rng()))
+            budget = _budget(task, summary, done, n_rounds)
+            start = Centers(current, best.radius)
+            found, reached, is_full = _search_round(task, summary, search, start, goal, budget)
             current, radius = summary.coreset.ids[found], reached
             done += 1
             if not summary.is_everything:
@@ -67,6 +57,37 @@ def improve(task: Task, summary: Summary, best: Centers, goal: float) -> tuple[C
             stage.offer(summary=summary.coreset.ids, idle=idle, **state)
             advance(1)
     return best, done
+
+
+def _search_round(
+    task: Task, summary: Summary, search: CoverSearch, start: Centers, goal: float, budget: Budget
+) -> tuple[Array, float, bool]:
+    """The positions of the best centers, their radius on the summary, and whether that is full."""
+    comm, coreset, threads = task.comm, summary.coreset, task.rows.threads
+    seeds = task.rng.integers(2**62, size=_SEARCHES).tolist()
+    if comm.rank < _SEARCHES:
+        with comm.clock.phase("master"):
+            search.prepare(coreset.points, start.radius, threads)
+            first = _filled(task, summary, summary.positions(start.ids))
+            run = partial(search.run, coreset, first, task.z, goal, task.ceilings(coreset.points))
+    answers = comm.share_out(lambda number: run(budget, seeds[number]), _SEARCHES, threads)
+
+    def judge() -> tuple[Array, float, bool]:
+        found = _filled(task, summary, min(answers, key=lambda answer: answer[0])[1])
+        values = _surrogates(task, coreset.points, found)
+        is_full = search.n_pairs > _MOST_PAIRS or len(coreset) > 2 * task.most_points
+        return found, trimmed_maximum(values, coreset.weights, task.z), is_full
+
+    return comm.on_root(judge)
+
+
+def _budget(task: Task, summary: Summary, done: int, n_rounds: int) -> Budget:
+    """Of one search. The first round finds the layout, and later ones mostly repair it."""
+    share = 1 / n_rounds if summary.is_everything else 0.75 / n_rounds + 0.25 * (done == 0)
+    work = task.effort * min(2000 * len(summary.coreset) ** 2, _WORK) * share / _SEARCHES
+    return Budget(
+        work, task.effort * (_PATIENCE * task.k**2 + 32 + min(task.usual_outlier_rows, 256))
+    )
 
 
 def _round_count(task: Task, summary: Summary) -> int:
@@ -83,5 +104,10 @@ def _filled(task: Task, summary: Summary, centers: Array) -> Array:
     points = summary.coreset.points
     if len(centers) >= task.k:
         return centers[: task.k]
-    values = np.minimum(surrogates_to(points, task.metric, points[centers]), task.ceilings(points))
+    values = _surrogates(task, points, centers)
     return np.append(centers, farthest_first(points, task.metric, task.k - len(centers), values)[0])
+
+
+def _surrogates(task: Task, points: Array, centers: Array) -> Array:
+    """To the centers at these positions, and to the fixed ones."""
+    return np.minimum(surrogates_to(points, task.metric, points[centers]), task.ceilings(points))

@@ -5,9 +5,12 @@ import threading
 import numpy as np
 
 from mpiclust.arrays import Array
+from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
-from mpiclust.data.rows import Block
+from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import farthest_rows
+from mpiclust.distributed.fetching import fetch_to_root
+from mpiclust.distributed.gonzalez import Traversal
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
 from mpiclust.distributed.nearest import Nearest
@@ -37,11 +40,11 @@ class Summary:
         rows, metric, k = task.rows, task.metric, task.k
         most = max(_MOST_SAMPLED_VALUES // rows.n_columns, 4096, 4 * k)
         if rows.n_total <= min(most, MOST_POINTS):
-            sample = task.fetch(np.arange(rows.n_total))
-            sample = sample[sample.weights > 0]
+            drawn = np.arange(rows.n_total)
         else:
             drawn = draw_by_weight(rows, min(most, max(MOST_POINTS, 6 * k)), task.rng, task.comm)
-            sample = task.fetch(np.unique(drawn))
+        sample = fetch_to_root(rows, drawn, task.comm)
+        sample = sample[sample.weights > 0]
         given, rng = task.fetch(ids), task.root_rng()
 
         def choose() -> Array:
@@ -56,9 +59,8 @@ class Summary:
             # Where rows are wide, the picks lie on the rim, and only random rows make centers.
             random = rng.choice(len(sample), size // 8, replace=False)
             known = np.concatenate([given.points, sample.points[random]])
-            surrogates = surrogates_to(sample.points, metric, known)
-            picks, _ = farthest_first(sample.points, metric, size - len(random), surrogates)
-            return sample.ids[np.concatenate([random, picks])]
+            traversal = Traversal(Rows.of(sample, metric, rows.threads), Comm(), centers=known)
+            return sample.ids[np.concatenate([random, traversal.extend(size - len(random)).ids])]
 
         chosen = task.comm.on_root(choose)
         summary = cls(task, np.concatenate([ids, np.setdiff1d(chosen, ids)]))
@@ -115,13 +117,13 @@ class Summary:
 
         task.rows.map(offer, is_pass=False)
         top = farthest_rows(task.rows, cells.surrogates, 2 * most, task.comm, by_weight=False)
-        far = task.fetch(np.union1d(best.ids(task), top.ids))
+        far = fetch_to_root(task.rows, np.union1d(best.ids(task), top.ids), task.comm)
 
-        def choose() -> Array:
+        def choose() -> Coreset:
             surrogates = surrogates_to(far.points, task.metric, self.coreset.points)
-            return farthest_first(far.points, task.metric, most, surrogates)[0]
+            return far[farthest_first(far.points, task.metric, most, surrogates)[0]]
 
-        self.add(far[task.comm.on_root(choose)])
+        self.add(task.comm.on_root(choose))
 
 
 class BestOfGroups:

@@ -13,22 +13,12 @@ from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
 from mpiclust.kernels.hashing import uniform_at
+from mpiclust.kernels.kcenter.pairs import Lists, span_below
 
 _UNIT = 2**20
 """What one step adds to a penalty. Penalties are integers, whose sums are quick and exact."""
 _MOST_TRIED = 24
 _STEP_OVERHEAD = 16
-
-
-class Lists(NamedTuple):
-    """For each point, the points that are nearer to it than the target."""
-
-    starts: Array
-    ends: Array
-    members: Array
-    values: Array
-    trimmed_to: Array
-    """The target that a list was last cut down to."""
 
 
 class State(NamedTuple):
@@ -62,47 +52,13 @@ def state_for(centers: Array, size: int) -> State:
     )
 
 
-@kernel
-def list_sizes(ends_of_pairs: Array, size: int) -> Array:
-    sizes = np.zeros(size, np.int64)
-    for pair in range(len(ends_of_pairs)):
-        i, j = ends_of_pairs[pair, 0], ends_of_pairs[pair, 1]
-        sizes[i] += 1
-        sizes[j] += i != j
-    return sizes
-
-
-@kernel
-def fill_lists(ends_of_pairs: Array, values: Array, lists: Lists) -> None:
-    """Enters each pair in the lists of both its points. `lists.ends` start at `lists.starts`."""
-    for pair in range(len(values)):
-        i, j = ends_of_pairs[pair, 0], ends_of_pairs[pair, 1]
-        for _ in range(1 if i == j else 2):
-            at = lists.ends[i]
-            lists.members[at], lists.values[at], lists.ends[i] = j, values[pair], at + 1
-            i, j = j, i
-
-
-@inline
-def _list_of(lists: Lists, point: int, target: float) -> tuple[int, int]:
-    start = lists.starts[point]
-    if lists.trimmed_to[point] != target:
-        end = np.uint64(start)
-        for at in range(start, lists.ends[point]):
-            value = simd.item(lists.values, at)
-            lists.members[end], lists.values[end] = simd.item(lists.members, at), value
-            end += np.uint64(value < target)
-        lists.ends[point], lists.trimmed_to[point] = end, target
-    return start, lists.ends[point]
-
-
 @inline
 def _count_center(
     lists: Lists, state: State, center: int, change: int, target: float, n_uncovered: int
 ) -> int:
     """Adds a center's ball to the counts, or takes it out. Returns the number uncovered."""
     k = len(state.centers)
-    start, end = _list_of(lists, state.centers[center], target)
+    start, end = span_below(lists, state.centers[center], target)
     for at in range(start, end):
         point = np.uint64(simd.item(lists.members, at))
         count = state.counts[point] + change
@@ -141,7 +97,7 @@ def _largest_covered(lists: Lists, state: State, ceilings: Array, target: float)
     for point in range(len(ceilings)):
         state.nearest[point] = ceilings[point]
     for center in range(len(state.centers)):
-        start, end = _list_of(lists, state.centers[center], target)
+        start, end = span_below(lists, state.centers[center], target)
         for at in range(start, end):
             member = np.uint64(simd.item(lists.members, at))
             state.nearest[member] = min(state.nearest[member], simd.item(lists.values, at))
@@ -170,7 +126,7 @@ def _best_swap(
     if cheapest < 0:
         return -1, -1, _STEP_OVERHEAD
 
-    first, last = _list_of(lists, needy, target)
+    first, last = span_below(lists, needy, target)
     tried = min(last - first, _MOST_TRIED)
     best_in, best_out, best_gain, best_age, work = -1, -1, -(2**62), 0, k // 2
     for trial in range(tried):
@@ -178,7 +134,7 @@ def _best_swap(
         point: Any = np.int64(lists.members[min(first + int(offset), last - 1)])
         if not _is_free(state, point, step):
             continue
-        start, end = _list_of(lists, point, target)
+        start, end = span_below(lists, point, target)
         for at in range(start, end):
             member = simd.item(lists.members, at)
             slot = np.uint64(simd.item(state.slots, member))
@@ -214,20 +170,21 @@ def shrink_cover(
     target: float,
     goal: float,
     work_left: int,
+    patience: int,
     key: int,
     best: Array,
 ) -> float:
     """Seeks centers that beat `target`, then their own value, until `goal` or the work is used up.
 
-    A point is covered for free once the target is above its ceiling. The last success goes
-    into `best`, and its value is returned: infinity if there was none.
+    It gives up `patience` steps after its last success, which goes into `best` and whose value is
+    returned: infinity if there was none. A point whose ceiling is below the target is covered.
     """
     k, reached, price = len(state.centers), np.inf, 1.0
     for point in range(len(weights)):
         state.penalties[point] = min(_UNIT, _penalty_cap(weights[point], z, price))
     # A recount costs about k / 50 steps, so many centers take longer strides.
     stride = 1 - min(k * 2e-6, 0.02)
-    step, n_uncovered, recount = 0, 0, True
+    step, last_step, n_uncovered, recount = 0, patience, 0, True
     while True:
         if recount:
             n_uncovered = _uncover_all(state, ceilings, target)
@@ -251,9 +208,9 @@ def shrink_cover(
                 best[center] = state.centers[center]
             if reached <= goal:
                 return reached
-            target = np.float64(np.float32(reached * stride))
+            target, last_step = np.float64(np.float32(reached * stride)), step + patience
             continue
-        if work_left <= 0:
+        if work_left <= 0 or step > last_step:
             return reached
 
         step += 1

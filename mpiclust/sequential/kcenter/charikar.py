@@ -18,7 +18,7 @@ from mpiclust.sequential.kcenter.gonzalez import complete, surrogates_to, trimme
 from mpiclust.sequential.kcenter.guessing import ROUNDING, Certified, search_guesses
 from mpiclust.threads import thread_map
 
-_MEMBERS_AT_ONCE, _MOST_PARTS = 8, 32
+_TABLE_SIZE, _MOST_PARTS = 2**16, 32
 _TINY = 1e-100
 
 
@@ -87,10 +87,10 @@ def greedy_cover(
     inner, outer = metric.to_surrogate([inner, outer]) * [blur, blur**4]
 
     def weigh(members: Array) -> Array:
-        totals = np.zeros(len(points))
-        for at in range(0, len(members), _MEMBERS_AT_ONCE):
+        totals, step = np.zeros(len(points)), 8 * (_TABLE_SIZE // (8 * len(points)) + 1)
+        for at in range(0, len(members), step):
             interrupts.allow()
-            some = members[at : at + _MEMBERS_AT_ONCE]
+            some = members[at : at + step]
             _add_weight_within(estimates.to(points[some]), inner, weights[some], totals)
         return totals
 

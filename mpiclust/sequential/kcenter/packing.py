@@ -3,6 +3,7 @@
 import numpy as np
 
 from mpiclust.arrays import Array
+from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.hashing import uniform_at
 
@@ -21,17 +22,20 @@ def separation(distances: Array, slacks: Array, ceilings: Array) -> Array:
 
 
 @kernel
-def lower_to_shared_centers(to_centers: Array, limit: float, table: Array) -> None:
-    """Lowers table[a, b] to the radius at which one of these centers serves both points."""
-    near, values = np.empty(len(table), np.int64), np.empty(len(table))
-    for center in range(to_centers.shape[1]):
-        count = 0
-        for a in range(len(table)):
-            near[count], values[count] = a, to_centers[a, center]
-            count += values[count] < limit
-        for i in range(count):
-            for j in range(count):
-                table[near[i], near[j]] = min(table[near[i], near[j]], max(values[i], values[j]))
+def lower_to_shared_centers(from_centers: Array, limit: float, table: Array) -> None:
+    """Lowers table[a, b], for b < a, to the radius at which one of these centers serves both."""
+    size = len(table)
+    for a in range(size):
+        for center in range(len(from_centers)):
+            if (to_a := from_centers[center, a]) >= limit:
+                continue
+            for b in range(0, a - 7, 8):
+                to_b = simd.load(from_centers, center * size + b, 8)
+                both = simd.maximum(simd.splat(to_a, 8), to_b)
+                least = simd.minimum(both, simd.load(table, a * size + b, 8))
+                simd.store(table, a * size + b, least)
+            for b in range(a & -8, a):
+                table[a, b] = min(table[a, b], max(to_a, from_centers[center, b]))
 
 
 def spread_out(table: Array, count: int) -> Array:
