@@ -27,7 +27,8 @@ def lower_to_shared_centers(from_centers: Array, limit: float, table: Array) -> 
     size = len(table)
     for a in range(size):
         for center in range(len(from_centers)):
-            if (to_a := from_centers[center, a]) >= limit:
+            to_a = from_centers[center, a]
+            if to_a >= limit:
                 continue
             for b in range(0, a - 7, 8):
                 to_b = simd.load(from_centers, center * size + b, 8)
