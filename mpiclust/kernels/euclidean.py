@@ -75,6 +75,15 @@ def measure_labelled(points: Array, centers: Array, labels: Array, out: Array) -
         out[i] = squared_distance(points, i, centers, labels[i])
 
 
+@kernel
+def widen_box(points: Array, low: Array, high: Array) -> None:
+    for i in range(len(points)):
+        for f in range(points.shape[1]):
+            value = np.float64(points[i, f])
+            low[f] = value if value < low[f] else low[f]
+            high[f] = value if value > high[f] else high[f]
+
+
 def squared_gaps(points: Array, others: Array) -> Array:
     """From each point to the other of its number, or to the only other."""
     gaps, labels = np.empty(len(points)), np.arange(len(points), dtype=np.int32) % len(others)

@@ -22,6 +22,24 @@ def append_set_bits(bits: int, first: int, listed: Array, count: int) -> int:
 
 
 @inline
+def four_at(listed: Array, j: int) -> tuple[int, int, int, int]:
+    item = simd.item
+    return item(listed, j), item(listed, j + 1), item(listed, j + 2), item(listed, j + 3)
+
+
+@inline
+def list_differences(before: Array, after: Array, listed: Array) -> int:
+    """Lists the positions where two int32 arrays differ."""
+    count = 0
+    for i in range(0, len(after), 8):
+        left = len(after) - i
+        differences = simd.load_first(before, i, left, 8) ^ simd.load_first(after, i, left, 8)
+        bits = simd.less_bits(simd.splat(np.uint32(0), 8), simd.reinterpret(differences, np.uint32))
+        count = append_set_bits(bits, i, listed, count)
+    return count
+
+
+@inline
 def list_unless_less(left: Array, right: Array, length: int, listed: Array) -> int:
     """Lists the positions below `length` where `left` is not less than `right`."""
     count, whole = 0, length & -8

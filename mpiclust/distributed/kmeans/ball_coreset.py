@@ -13,6 +13,7 @@ from mpiclust.errors import InputError
 from mpiclust.params.kmeans import KMeansParams
 from mpiclust.result import Assignment, Solution
 from mpiclust.sequential.kmeans.breathing import solve_kmeans
+from mpiclust.sequential.kmeans.distinct import Distinct
 from mpiclust.sequential.medians.instance import Goal
 
 
@@ -26,7 +27,7 @@ def coreset(rows: Rows, params: KMeansParams, comm: Comm) -> tuple[Solution, Ass
 
     def master_step() -> tuple[Array, int]:
         rng = np.random.default_rng(params.random_state)
-        return solve_kmeans(union, k, rng, rows.threads, z), len(union)
+        return solve_kmeans(Distinct.of(union), k, rng, z), len(union)
 
     centers, size = comm.on_root(master_step)
     lloyd = params if params.refine else replace(params, max_iter=0)

@@ -9,7 +9,6 @@ from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.kmeans.seeding import plus_plus
 from mpiclust.distributed.sampling import draw_by_weight
 from mpiclust.distributed.sensitivity import every_row, sample_by_cost
-from mpiclust.kernels.hashing import uniforms
 
 _ROUGH_CENTERS = 32
 """Enough to tell distant rows from the bulk, and few enough for a cheap pass."""
@@ -35,20 +34,3 @@ def outlier_weight_in_sample(rows: Rows, size: int, z: float) -> float:
     if rows.n_total <= 2 * size or z / rows.total_weight * rows.n_total < size:
         return z
     return min(z * (1 + 4 / size**0.5), (z + rows.total_weight) / 2)
-
-
-def without_repeats(coreset: Coreset, rows: Rows) -> Coreset:
-    """Equal points as one, in an order that does not depend on the order of the rows."""
-    coreset = coreset[coreset.weights > 0]
-    low, high = coreset.points.min(axis=0), coreset.points.max(axis=0)
-    # Distinct points all but never lie at one distance from a generic place.
-    anchor = low + (high - low.astype(float)) * uniforms(0, 0, len(low))
-    ordered = coreset[
-        np.argsort(rows.metric.pairwise(coreset.points, anchor[None])[:, 0], kind="stable")
-    ]
-    firsts = np.flatnonzero(
-        np.append(True, (ordered.points[1:] != ordered.points[:-1]).any(axis=1))
-    )
-    return Coreset(
-        ordered.points[firsts], np.add.reduceat(ordered.weights, firsts), ordered.ids[firsts]
-    )

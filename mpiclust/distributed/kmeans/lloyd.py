@@ -18,11 +18,11 @@ from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.kernels.euclidean import squared_gaps
+from mpiclust.kernels.kmeans.momentum import push_ahead
 from mpiclust.params.kmeans import KMeansParams
 from mpiclust.result import Assignment, Solution
 from mpiclust.sequential.kmeans.local_step import LocalStep, squares_to, surrogates_of
 from mpiclust.sequential.kmeans.master_step import new_centers
-from mpiclust.sequential.kmeans.momentum import pushed_ahead
 from mpiclust.sequential.kmeans.tally import Tally
 
 
@@ -96,8 +96,9 @@ def _next_state(
     variance = (shares * squared_gaps(means, middle[None])).sum() / means.shape[1]
     moves = squared_gaps(means, state.centers).sum()
     converged = bool(moves <= (0 if len(candidates) else tol * variance))
-    ahead = momentum and state.iterations and not len(candidates)
-    centers = pushed_ahead(means, state.means, state.centers) if ahead else means
+    centers = state.centers.copy()
+    ahead = momentum and state.iterations > 0 and not len(candidates)
+    push_ahead(means, state.means.copy(), centers, ahead)
     return _State(centers, means, state.iterations + 1, converged)
 
 

@@ -8,17 +8,16 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.evaluation import evaluate
 from mpiclust.distributed.kmeans import seeding
 from mpiclust.distributed.kmeans.coreset import (
     outlier_weight_in_sample,
     sample_coreset,
-    without_repeats,
 )
 from mpiclust.distributed.kmeans.lloyd import run_lloyd
 from mpiclust.params.kmeans import KMeansParams
 from mpiclust.result import Assignment, Solution
 from mpiclust.sequential.kmeans.breathing import solve_kmeans
+from mpiclust.sequential.kmeans.distinct import Distinct
 
 Answer = Solution | tuple[Solution, Assignment]
 Start = Callable[[np.random.Generator], tuple[Array, int | None]]
@@ -52,20 +51,13 @@ def auto(rows: Rows, params: KMeansParams, comm: Comm, least_gain: float = 0) ->
         own_rng = np.random.default_rng(rng.integers(2**63))
 
         def solve() -> tuple[Array, int]:
-            coreset = without_repeats(sample, rows)
-            if len(coreset) <= k:
-                return coreset.points, len(coreset)
+            coreset = Distinct.of(sample)
+            m = len(coreset.weights)
             # A breath is some ten passes over the coreset. Large jobs get a few passes' worth.
-            breaths = int(np.clip(max(n / 2, 2**29 / (k * (d + 8))) / len(coreset), 3, 40))
+            breaths = max(n // (2 * m), 3)
             z = outlier_weight_in_sample(rows, size, float(params.n_outliers))
             z = min(z, 0.99 * coreset.weights.sum())
-            centers = solve_kmeans(coreset, k, own_rng, rows.threads, z, breaths, least_gain)
-            # k-means++ all but never wins, but it is the one with a guarantee.
-            points = Rows.of(coreset, rows.metric, rows.threads)
-            both = centers, seeding.plus_plus(points, k, own_rng, Comm())
-            return min(both, key=lambda c: evaluate(points, c, 2, z, Comm()).objective), len(
-                coreset
-            )
+            return solve_kmeans(coreset, k, own_rng, z, breaths, least_gain), m
 
         return comm.on_root(solve)
 

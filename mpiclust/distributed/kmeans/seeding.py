@@ -15,9 +15,8 @@ from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.distributed.sampling import draw, draw_by_weight
 from mpiclust.kernels.hashing import uniforms
-from mpiclust.kernels.kmeans.coreset import accept_proposals
+from mpiclust.kernels.kmeans.seeding import accept_proposals, proposal_count
 
-_PROPOSALS_A_CENTER, _MOST_PROPOSALS, _MOST_PROPOSED_VALUES = 16, 8192, 2**23
 _OVERSAMPLING_ROUNDS = 5
 
 
@@ -47,10 +46,9 @@ def plus_plus(rows: Rows, k: int, rng: np.random.Generator, comm: Comm) -> Array
     """
     nearest = Nearest(rows)
     centers = batch = fetch(rows, draw_by_weight(rows, 1, rng, comm), comm).points
-    most = min(_MOST_PROPOSALS, _MOST_PROPOSED_VALUES // centers.shape[1] + 1)
     with progress.task("k-means++", k) as advance:
         while len(centers) < k:
-            count = min(_PROPOSALS_A_CENTER * (k - len(centers)), most)
+            count = proposal_count(len(centers), k, centers.shape[1])
             ids = _draw_by_cost(nearest.add(batch), count, rng, comm)
             advance(len(batch))
             if not len(ids):

@@ -13,7 +13,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
-from mpiclust.kernels.listing import append_set_bits
+from mpiclust.kernels.listing import list_differences
 from mpiclust.kernels.sums import two_sum
 
 NO_CLUSTER = -1
@@ -46,13 +46,8 @@ def magnitudes(values: Array) -> tuple[float, float]:
 
 @kernel
 def changed_rows(before: Array, after: Array) -> Array:
-    changed, count = np.empty(len(after) + 8, np.int32), 0
-    for i in range(0, len(after), 8):
-        left = len(after) - i
-        differences = simd.load_first(before, i, left, 8) ^ simd.load_first(after, i, left, 8)
-        bits = simd.less_bits(simd.splat(np.uint32(0), 8), simd.reinterpret(differences, np.uint32))
-        count = append_set_bits(bits, i, changed, count)
-    return changed[:count]
+    changed = np.empty(len(after) + 8, np.int32)
+    return changed[: list_differences(before, after, changed)]
 
 
 @inline

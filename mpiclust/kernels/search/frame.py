@@ -39,17 +39,21 @@ def sample_of(points: Array) -> Array:
     return points[:: len(points) // SAMPLE_ROWS + 1].copy()
 
 
+def middle_of(points: Array) -> Array:
+    """A rough median, so that a few far points do not cost the others their precision."""
+    some = np.sort(points[:: len(points) // 16 + 1], axis=0)
+    return some[len(some) // 2]
+
+
 def frame_of(centers: Array, sample: Array, grid: Grid | None = None) -> Frame:
     """`sample` shows the type of the rows and how far out they lie. It affects only speed."""
     centers = np.require(centers, np.float64, ["C", "W"])
     k, d = centers.shape
-    # A median, so that a few far centers do not cost the others their precision.
-    some = np.sort(centers[:: k // 16 + 1], axis=0)
     origin = np.zeros(-(-d // 8) * 8, sample.dtype)
     padded = (k // TILE + 1) * TILE
     shifted, columns = np.empty((padded, d), np.float32), np.empty((d, padded), np.float32)
     half_norms = np.empty(padded, np.float32)
-    scale = _shift(centers, some[len(some) // 2], origin, shifted, columns, half_norms)
+    scale = _shift(centers, middle_of(centers), origin, shifted, columns, half_norms)
     grid = grid or grid_around(centers, sample)
     return Frame(
         centers,

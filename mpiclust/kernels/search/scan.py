@@ -10,6 +10,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline
+from mpiclust.kernels.listing import four_at
 from mpiclust.kernels.search.frame import Frame
 from mpiclust.kernels.search.grid import RADIUS
 from mpiclust.kernels.search.workspace import Found, Workspace
@@ -28,11 +29,6 @@ def wide(value: float) -> Any:
 @inline
 def _wide_item(values: Array, at: int) -> Any:
     return simd.splat(simd.item(values, at), TILE)
-
-
-@inline
-def _four_at(ids: Array, j: int) -> tuple[int, int, int, int]:
-    return simd.item(ids, j), simd.item(ids, j + 1), simd.item(ids, j + 2), simd.item(ids, j + 3)
 
 
 @inline
@@ -80,7 +76,7 @@ def scan_grid(
     mask = simd.splat(np.int32(grid.label_mask), TILE)
     best = second = simd.splat(np.int32(2**31 - 1), TILE)
     for j in range(0, count, 4):
-        a, b, c, e = _four_at(work.candidates, j)
+        a, b, c, e = four_at(work.candidates, j)
         x = simd.reinterpret(simd.load(work.tile, 0, TILE), np.int32)
         p = simd.pair_products(x, _wide_item(pairs, a * width))
         q = simd.pair_products(x, _wide_item(pairs, b * width))
@@ -156,7 +152,7 @@ def scan_floats(
     best = second = simd.reinterpret(wide(np.inf), np.int32)
     label = simd.splat(np.int32(0), TILE)
     for j in range(0, count, 4):
-        four = _four_at(work.candidates, j)
+        four = four_at(work.candidates, j)
         p, q, r, s = _four_distances(frame, work.tile, four, norm * wide(0.5), by_product)
         best, second, label = _keep_two(p, four[0], best, second, label)
         best, second, label = _keep_two(q, four[1], best, second, label)

@@ -1,1 +1,1 @@
-"""k-means: the parts of a Lloyd iteration, and the solver for coresets that is built on them."""
+"""k-means: the parts of a Lloyd iteration, and the solver for coresets."""
