@@ -46,11 +46,11 @@ def try_splits(
     for i in range(len(points)):
         sums[np.uint32(labels[i]), 0] += costs[i]
     for i in range(len(points)):
-        j = np.uint32(labels[i])
+        j = simd.item(labels, i)
         towards[j] = i if sums[j, 1] <= draws[j] * sums[j, 0] else towards[j]
         sums[j, 1] += costs[i]
     for i in range(len(points)):
-        j = np.uint32(labels[i])
+        j = simd.item(labels, i)
         shares[i] = share = _share_of_the_way(points, i, means, j, towards[j])
         for plane in range(2):
             weight = weights[i] * (share > plane / 2)
