@@ -3,6 +3,7 @@
 import math
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -64,13 +65,22 @@ def evaluate_nearest(nearest: Nearest, power: float, z: float, comm: Comm) -> As
     return Assignment(objective, sizes, outliers.ids, labels, values, radius if z else None)
 
 
-def weight_beyond(nearest: Nearest, distance: float, comm: Comm) -> float:
-    """The z that makes outliers of just the rows farther than `distance`."""
+def weight_beyond(
+    rows: Rows, distances: Callable[[slice], Array], limit: float, comm: Comm
+) -> float:
+    """Of the rows farther than `limit`, given the distances of any span of them."""
 
     def weigh(block: Block) -> Total:
-        beyond = nearest.rows.metric.to_distance(nearest.surrogates[block.span]) > distance
+        beyond = distances(block.span) > limit
         return total_of(beyond if block.weights is None else block.weights * beyond)
 
-    weight = add_totals(comm.allgather(add_totals(nearest.rows.map(weigh, is_pass=False))))[0]
+    weight = add_totals(comm.allgather(add_totals(rows.map(weigh, is_pass=False))))[0]
+    return int(weight) if rows.weights is None else weight
+
+
+def budget_beyond(nearest: Nearest, limit: float, comm: Comm) -> float:
+    """The z that makes outliers of just the rows farther than `limit`."""
+    rows, surrogates = nearest.rows, nearest.surrogates
+    weight = weight_beyond(rows, lambda at: rows.metric.to_distance(surrogates[at]), limit, comm)
     # The margin keeps the last such row inside the budget, however its sum is rounded.
-    return int(weight) if nearest.rows.weights is None else weight * (1 + 1e-12)
+    return weight if rows.weights is None else weight * (1 + 1e-12)

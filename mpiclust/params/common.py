@@ -11,8 +11,7 @@ from mpiclust.params.options import bytes_in, check_integer, check_number, numbe
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RunParams:
-    random_state: Any = option(0, "seed of all random choices", "--seed", parse=int, metavar="N")
+class ThreadParams:
     n_threads: int | None = option(
         None,
         "threads of each rank (default: its share of the cores)",
@@ -20,6 +19,16 @@ class RunParams:
         parse=int,
         metavar="N",
     )
+
+    def check(self) -> None:
+        """Refuses what is wrong whatever the data. Subclasses add their own settings."""
+        if self.n_threads is not None:
+            check_integer("the number of threads", self.n_threads, 1)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RunParams(ThreadParams):
+    random_state: Any = option(0, "seed of all random choices", "--seed", parse=int, metavar="N")
     memory: int | str | None = option(
         None,
         "budget of each rank, such as 200M (default: its share of the job's memory)",
@@ -27,10 +36,8 @@ class RunParams:
     )
 
     def check(self) -> None:
-        """Refuses what is wrong whatever the data. Subclasses add their own settings."""
+        super().check()
         check_integer("the seed", self.random_state, 0)
-        if self.n_threads is not None:
-            check_integer("the number of threads", self.n_threads, 1)
         if self.memory is not None:
             bytes_in(self.memory)
 

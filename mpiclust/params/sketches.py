@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mpiclust.errors import InputError
-from mpiclust.params.common import RunParams
+from mpiclust.params.common import RunParams, ThreadParams
 from mpiclust.params.options import check_integer, check_number, option
 
 MOST_NEIGHBORS = 10_000
@@ -56,22 +56,14 @@ class SketchParams(RunParams):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SearchParams:
+class SearchParams(ThreadParams):
     recall: float = option(
         0.9, "the share of the wanted pairs that the bands must find", parse=float, metavar="R"
-    )
-    n_threads: int | None = option(
-        None,
-        "threads of each rank (default: its share of the cores)",
-        "--threads",
-        parse=int,
-        metavar="N",
     )
 
     def check(self) -> None:
         _check_share("the recall", self.recall)
-        if self.n_threads is not None:
-            check_integer("the number of threads", self.n_threads, 1)
+        super().check()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -14,7 +14,7 @@ from mpiclust.data.loading import load_rows
 from mpiclust.data.rows import Rows
 from mpiclust.data.source import Source
 from mpiclust.distributed import scaling
-from mpiclust.distributed.evaluation import evaluate, evaluate_nearest, weight_beyond
+from mpiclust.distributed.evaluation import evaluate, evaluate_nearest, budget_beyond
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.errors import InputError
 from mpiclust.metrics.base import Metric
@@ -100,7 +100,7 @@ class Problem:
         with comm.clock.phase("assign"):
             if limit is not None:
                 nearest = Nearest(rows).add(rows.metric.embed(solution.centers))
-                params.n_outliers = weight_beyond(nearest, limit, comm)
+                params.n_outliers = budget_beyond(nearest, limit, comm)
                 assignment = evaluate_nearest(nearest, self.power, params.n_outliers, comm)
             else:
                 is_weighted = source.has_weights if source.drops_rows else rows.weights is not None

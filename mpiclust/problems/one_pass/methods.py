@@ -5,9 +5,9 @@ from typing import Any
 
 from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import require_memory
-from mpiclust.data.rows import Block, Rows
+from mpiclust.data.rows import Rows
+from mpiclust.distributed.evaluation import weight_beyond
 from mpiclust.distributed.streaming import merged, summarize
-from mpiclust.kernels.sums import Total, add_totals, total_of
 from mpiclust.problems.catalog import problem_named
 from mpiclust.problems.one_pass.stream import Stream
 from mpiclust.progress import log
@@ -37,7 +37,8 @@ def run(rows: Rows, params: Any, comm: Comm) -> tuple[Solution, Assignment]:
         assignment = problem.assign(rows, solution, params, comm)
         facts = {name: fact for name, fact in solution.facts.items() if "estimated" not in name}
         if "sample_radius" in facts:
-            facts["excluded"] = _weight_beyond(facts["sample_radius"], rows, assignment, comm)
+            distances = assignment.distances.__getitem__
+            facts["excluded"] = weight_beyond(rows, distances, facts["sample_radius"], comm)
     if comm.is_root and len(solution.centers) < stream.goal.k and assignment.objective:
         found = len(solution.centers)
         log.warning(
@@ -78,12 +79,3 @@ def _require_room(rows: Rows, params: Any) -> None:
         lambda room: f"use --summary-size {room // per_point}",
         rows.memory,
     )
-
-
-def _weight_beyond(radius: float, rows: Rows, assignment: Assignment, comm: Comm) -> float:
-    def weigh(block: Block) -> Total:
-        beyond = assignment.distances[block.span] > radius
-        return total_of(beyond if block.weights is None else block.weights * beyond)
-
-    weight = add_totals(comm.allgather(add_totals(rows.map(weigh, is_pass=False))))[0]
-    return int(weight) if rows.weights is None else weight
