@@ -8,6 +8,10 @@ from mpiclust.result import Solution
 from mpiclust.streaming.members import Members
 from mpiclust.streaming.net import Net
 from mpiclust.streaming.summary import Goal, Summary, chosen
+from mpiclust.threads import thread_map
+
+_WORTH_THREADS = 2048
+"""In rows."""
 
 
 class Doubling(Summary):
@@ -23,8 +27,8 @@ class Doubling(Summary):
         return 2 * (copies + 1) ** (1 + 1 / copies) / copies
 
     def absorb(self, rows: Members) -> None:
-        for net in self.nets:
-            net.absorb(rows)
+        threads = self.goal.threads if len(rows) >= _WORTH_THREADS else 1
+        thread_map(lambda net: net.absorb(rows), self.nets, threads)
 
     def kept(self) -> Members:
         return min(self.nets, key=lambda net: net.spacing).members

@@ -5,20 +5,45 @@ The shared search finds the nearest of the members that exist when a stretch of 
 scalar loop looks at those opened since. The outcome is that of taking one row at a time.
 """
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
 import numpy as np
 
 from mpiclust.arrays import Array
 from mpiclust.kernels.streaming.absorbing import Rule, open_members
-from mpiclust.metrics.base import Improve
-from mpiclust.streaming.members import Members
+from mpiclust.metrics.base import Improve, Metric
+from mpiclust.streaming.members import Members, Table
 from mpiclust.streaming.state import Stateful
 from mpiclust.streaming.summary import Goal
 from mpiclust.threads import thread_map
 
 _FIRST_STRETCH = 1024
 """Stretches double from here, so that little searching is lost when the members overflow."""
+_MANY_OPENED = 256
+"""Halves the stretch, whose later rows are searched again for each few new members."""
 _WORTH_A_THREAD = 2**22
 """In values compared."""
+_TIER_ENDS = tuple(4**power for power in range(3, 12))
+
+
+@dataclass(frozen=True)
+class _Seekers(Table):
+    """Rows of a stretch, embedded, with the nearest member that each has met."""
+
+    weights: Array
+    places: Array
+    """In the stretch."""
+    labels: Array
+    nearest: Array
+
+    @classmethod
+    def of(cls, rows: Members, metric: Metric) -> Self:
+        n = len(rows)
+        none_yet = np.zeros(n, np.int32), np.full(n, np.inf)
+        return cls(metric.embed(rows.stored), rows.ids, rows.weights, np.arange(n), *none_yet)
 
 
 class Leaders(Stateful):
@@ -32,7 +57,9 @@ class Leaders(Stateful):
         self.gaps = np.empty(0)
         """From each member to the nearest earlier one."""
         self._stretch = _FIRST_STRETCH
-        self._search: tuple[Array, Improve] | None = None
+        self._searches: dict[tuple[int, int], Improve] = {}
+        self._searched = self.members.stored
+        """Tells whether those are still of these members, which `restore` replaces."""
 
     @property
     def overflows(self) -> bool:
@@ -41,56 +68,117 @@ class Leaders(Stateful):
     def emptied(self) -> "Leaders":
         return Leaders(self.goal, self.capacity)
 
-    def absorb(self, rows: Members, rule: Rule) -> int:
-        """Returns how many rows it took."""
+    def absorb(self, rows: Members, rule: Rule, in_tiers: bool = False) -> int:
+        """Returns how many rows it took.
+
+        `in_tiers`, a row joins the nearest of the first 64 members if that is within the threshold,
+        else of the first 256, and so on. Early members cover most rows, so few search them all.
+        """
         done = 0
         while done < len(rows) and not self.overflows:
-            stretch = rows[done : done + self._stretch]
-            done += self._absorb_stretch(stretch, rule)
-            self._stretch = max(self._stretch, 2 * len(stretch))
+            stretch, known = rows[done : done + self._stretch], len(self.members)
+            done += self._absorb_stretch(stretch, rule, _TIER_ENDS if in_tiers else ())
+            if len(self.members) - known > max(_MANY_OPENED, known // 16):
+                self._stretch = max(len(stretch) // 2, _FIRST_STRETCH)
+            else:
+                self._stretch = max(self._stretch, 2 * len(stretch))
         return done
 
-    def _absorb_stretch(self, rows: Members, rule: Rule) -> int:
-        metric, power = self.goal.metric, self.goal.power
-        points = metric.embed(rows.stored)
-        labels, nearest = np.zeros(len(rows), np.int32), np.full(len(rows), np.inf)
-        if len(self.members):
-            self._apply(self._search_of_members(), len(self.members), points, labels, nearest)
-        start = 0
-        while True:
-            known, rest = len(self.members), slice(start, None)
-            opened = np.empty(int(min(self.capacity + 1 - known, len(rows))), np.int64)
+    def _absorb_stretch(self, rows: Members, rule: Rule, tier_ends: Sequence[int]) -> int:
+        """Stops at an overflow, and when a tier fills, which changes the rule for the next row."""
+        metric, known = self.goal.metric, len(self.members)
+        full_ends = [0, *(end for end in tier_ends if end <= known)]
+        most = min([self.capacity + 1, *(end for end in tier_ends if end > known)])
+        searches = self._searches_of(pairwise(sorted({*full_ends, known})))
+        tiers = searches[: len(full_ends) - 1]
+        everyone = _Seekers.of(rows, metric)
+        seekers = self._unserved(everyone, tiers, rule.threshold) if tiers else everyone
+        if known > full_ends[-1]:
+            self._apply(searches[-1], known - full_ends[-1], seekers)
+        opened = self._open(seekers, rule, int(min(most - known, len(rows))))
+        taken = int(seekers.places[opened[-1]]) + 1 if known + len(opened) == most else len(rows)
+        if len(opened):
+            fresh = rows[seekers.places[opened]].standing_for_nothing()
+            self.members = Members.union([self.members, fresh])
+            self._searched = self.members.stored
+            self.gaps = np.concatenate([self.gaps, seekers.nearest[opened]])
+            seekers.nearest[opened] = 0
+        distances = seekers.nearest
+        if tiers:
+            distances = metric.to_distance(everyone.nearest)
+            everyone.labels[seekers.places] = seekers.labels
+            distances[seekers.places] = seekers.nearest
+        self.members = self.members.adding(
+            rows, everyone.labels[:taken], distances, self.goal.power
+        )
+        return taken
+
+    def _unserved(self, seekers: _Seekers, tiers: Sequence[Improve], threshold: float) -> _Seekers:
+        """Copies of those that no tier has a member for. The others get theirs in place."""
+        limit = self.goal.metric.to_surrogate(threshold)
+
+        def search(part: slice) -> _Seekers:
+            some = seekers[part]
+            for improve in tiers:
+                improve(some.stored, some.labels, some.nearest)
+                if len(served := np.flatnonzero(some.nearest <= limit)):
+                    at = some.places[served]
+                    seekers.labels[at], seekers.nearest[at] = some.labels[served], some.nearest[served]
+                    some = some[np.flatnonzero(some.nearest > limit)]
+                if not len(some):
+                    break
+            return some
+
+        parts = self._parts(seekers, _TIER_ENDS[1])
+        return _Seekers.union(thread_map(search, parts, len(parts)))
+
+    def _open(self, seekers: _Seekers, rule: Rule, room: int) -> Array:
+        """Which become members, up to `room`. Surrogates up to there turn into distances."""
+        metric, power, known = self.goal.metric, self.goal.power, len(self.members)
+        opened, count, done = np.empty(room, np.int64), 0, 0
+        while done < len(seekers) and count < room:
+            rest, first_label = seekers[done:], known + count
             # As many comparisons as take the time of one more search.
-            patience = 400_000 // (points.shape[1] + 8) + 2 * (len(rows) - start)
-            columns = points[rest], rows.weights[rest], rows.ids[rest]
-            found = labels[rest], nearest[rest], opened
-            taken, count = open_members(
-                metric.compiled, *columns, rule, power, known, patience, *found
+            patience = 400_000 // (rest.stored.shape[1] + 8) + 2 * len(rest)
+            columns, found = (rest.stored, rest.weights, rest.ids), (rest.labels, rest.nearest)
+            taken, more = open_members(
+                metric.compiled,
+                *columns,
+                rule,
+                power,
+                first_label,
+                patience,
+                *found,
+                opened[count:],
             )
-            opened = opened[:count] + start
-            start += taken
-            if count:
-                fresh = rows[opened].standing_for_nothing()
-                self.members = Members.union([self.members, fresh])
-                self.gaps = np.concatenate([self.gaps, nearest[opened]])
-                nearest[opened] = 0
-            if start == len(rows) or self.overflows:
-                break
-            search = metric.search(points[opened], first_label=known)
-            self._apply(search, count, points[start:], labels[start:], nearest[start:])
-        self.members = self.members.adding(rows, labels[:start], nearest, power)
-        return start
+            fresh = opened[count : count + more]
+            fresh += done
+            done, count = done + taken, count + more
+            if done < len(seekers) and count < room:
+                self._apply(metric.search(seekers.stored[fresh], first_label), more, seekers[done:])
+        return opened[:count]
 
-    def _search_of_members(self) -> Improve:
+    def _searches_of(self, tiers: Iterable[tuple[int, int]]) -> list[Improve]:
+        """Members only join at the end, so the search of a range of them stays good."""
         metric, stored = self.goal.metric, self.members.stored
-        if self._search is None or self._search[0] is not stored:
-            self._search = stored, metric.search(metric.embed(stored))
-        return self._search[1]
+        kept = self._searches if self._searched is stored else {}
+        self._searched, self._searches = (
+            stored,
+            {
+                (start, stop): kept.get((start, stop))
+                or metric.search(metric.embed(stored[start:stop]), start)
+                for start, stop in tiers
+            },
+        )
+        return [*self._searches.values()]
 
-    def _apply(
-        self, search: Improve, n_centers: int, points: Array, labels: Array, nearest: Array
-    ) -> None:
-        n, d = points.shape
+    def _apply(self, improve: Improve, n_centers: int, seekers: _Seekers) -> None:
+        parts = self._parts(seekers, n_centers)
+        columns = seekers.stored, seekers.labels, seekers.nearest
+        thread_map(lambda part: improve(*(column[part] for column in columns)), parts, len(parts))
+
+    def _parts(self, seekers: _Seekers, n_centers: int) -> list[slice]:
+        """One for each thread that is worth waking."""
+        n, d = seekers.stored.shape
         count = min(self.goal.threads, n * (d + 2) * (n_centers + 32) // _WORTH_A_THREAD + 1, n)
-        parts = [slice(n * part // count, n * (part + 1) // count) for part in range(count)]
-        thread_map(lambda at: search(points[at], labels[at], nearest[at]), parts, count)
+        return [slice(n * part // count, n * (part + 1) // count) for part in range(count)]

@@ -18,6 +18,7 @@ class Net(Stateful):
     """
 
     state = ("leaders", "spacing", "crowding")
+    searches_in_tiers = False
 
     def __init__(
         self, goal: Goal, capacity: int, start: float = 2, growth: float = 2, slack: float = 1
@@ -33,8 +34,10 @@ class Net(Stateful):
         return self.leaders.members
 
     def absorb(self, rows: Members) -> None:
+        # The members of another net come with a spread, which only their nearest keeps small.
+        in_tiers = self.searches_in_tiers and not rows.spreads.any()
         while len(rows):
-            rows = rows[self.leaders.absorb(rows, Rule(self.slack * self.spacing)) :]
+            rows = rows[self.leaders.absorb(rows, Rule(self.slack * self.spacing), in_tiers) :]
             while self.leaders.overflows:
                 self.crowding = max(self.crowding, float(self.leaders.gaps.min()))
                 self.spacing = self._wider_spacing()
@@ -58,6 +61,7 @@ class FullNet(Net):
     Doubling it can leave a single member where rows have many columns.
     """
 
+    searches_in_tiers = True
     _LEAST_GROWTH = 1.02
 
     def _by_precedence(self) -> Members:
