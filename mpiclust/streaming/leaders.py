@@ -123,7 +123,10 @@ class Leaders(Stateful):
                 improve(some.stored, some.labels, some.nearest)
                 if len(served := np.flatnonzero(some.nearest <= limit)):
                     at = some.places[served]
-                    seekers.labels[at], seekers.nearest[at] = some.labels[served], some.nearest[served]
+                    seekers.labels[at], seekers.nearest[at] = (
+                        some.labels[served],
+                        some.nearest[served],
+                    )
                     some = some[np.flatnonzero(some.nearest > limit)]
                 if not len(some):
                     break

@@ -18,7 +18,6 @@ class Net(Stateful):
     """
 
     state = ("leaders", "spacing", "crowding")
-    searches_in_tiers = False
 
     def __init__(
         self, goal: Goal, capacity: int, start: float = 2, growth: float = 2, slack: float = 1
@@ -35,7 +34,7 @@ class Net(Stateful):
 
     def absorb(self, rows: Members) -> None:
         # The members of another net come with a spread, which only their nearest keeps small.
-        in_tiers = self.searches_in_tiers and not rows.spreads.any()
+        in_tiers = self._suits_tiers() and not rows.spreads.any()
         while len(rows):
             rows = rows[self.leaders.absorb(rows, Rule(self.slack * self.spacing), in_tiers) :]
             while self.leaders.overflows:
@@ -43,6 +42,9 @@ class Net(Stateful):
                 self.spacing = self._wider_spacing()
                 crowd, self.leaders = self._by_precedence(), self.leaders.emptied()
                 self.leaders.absorb(crowd, Rule(self.spacing))
+
+    def _suits_tiers(self) -> bool:
+        return False
 
     def _by_precedence(self) -> Members:
         """Of two members that merge, the earlier stays."""
@@ -61,8 +63,11 @@ class FullNet(Net):
     Doubling it can leave a single member where rows have many columns.
     """
 
-    searches_in_tiers = True
     _LEAST_GROWTH = 1.02
+
+    def _suits_tiers(self) -> bool:
+        """Narrow rows often come in spatial order, and are then near the latest members."""
+        return self.leaders.goal.n_columns > 3
 
     def _by_precedence(self) -> Members:
         """The widest first, so that many small steps do not pile up on one chain of merges."""

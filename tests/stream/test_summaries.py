@@ -9,11 +9,14 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
+from mpiclust.kernels.streaming.absorbing import Rule
 from mpiclust.metrics.catalog import metric_named
 from mpiclust.result import Solution
 from mpiclust.streaming.coresets import NetAndSample, NetCoreset
 from mpiclust.streaming.doubling import Doubling
 from mpiclust.streaming.guha import Guha
+from mpiclust.streaming.leaders import Leaders
+from mpiclust.streaming.members import Members
 from mpiclust.streaming.meyerson import Meyerson, PhasedMeyerson
 from mpiclust.streaming.sample import Sample
 from mpiclust.streaming.screened import ScreenedSample
@@ -283,3 +286,21 @@ def test_weights_count_as_copies(name, shape, seed):
     summary.update(rows, weights.astype(float))
     if z < weights.sum():
         check_ratio(summary, rows, ratio, z, weights)
+
+
+@pytest.mark.parametrize("block", [37, 3000])
+def test_a_row_joins_the_nearest_member_of_the_first_tier_that_has_one(block):
+    rows, threshold = np.random.default_rng(0).random((3000, 2)), 0.04
+    members, weights = [], []
+    for at, row in enumerate(rows):
+        distances = cdist([row], rows[members])[0]
+        tiers = [distances[:end] for end in (64, 256, None) if (distances[:end] <= threshold).any()]
+        if tiers:
+            weights[tiers[0].argmin()] += 1
+        else:
+            members, weights = [*members, at], [*weights, 1]
+    leaders = Leaders(goal_of(1, math.inf), math.inf)
+    for at in range(0, len(rows), block):
+        leaders.absorb(Members.of(rows[at : at + block], at), Rule(threshold), in_tiers=True)
+    assert len(members) > 256
+    assert (leaders.members.ids.tolist(), leaders.members.weights.tolist()) == (members, weights)

@@ -4,7 +4,9 @@ With the wider balls of Ceccarello, Pietracaprina and Pucci (2019) it is their O
 on a coreset of radius rho, the radius on all rows is at most 3 times the optimum plus 5 rho.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +14,14 @@ import numpy as np
 from mpiclust import interrupts
 from mpiclust.arrays import Array
 from mpiclust.coreset import Coreset
+from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import kernel
 from mpiclust.metrics.base import Metric
 from mpiclust.sequential.kcenter.gonzalez import complete, surrogates_to, trimmed_maximum
 from mpiclust.sequential.kcenter.guessing import ROUNDING, Certified, search_guesses
 from mpiclust.threads import thread_map
 
-_TABLE_SIZE, _MOST_PARTS = 2**16, 32
+_TABLE_SIZE = 2**17
 _TINY = 1e-100
 
 
@@ -47,6 +50,7 @@ def charikar(
     """
     fixed = np.full(len(coreset), np.inf) if ceilings is None else ceilings
     rho = coreset.radius if balls.padded else 0.0
+    bounds = np.full(len(coreset), coreset.weights.sum())
 
     def outer(guess: float) -> float:
         return balls.outer * guess + 4 * rho
@@ -54,8 +58,13 @@ def charikar(
     def attempt(guess: float) -> Array | None:
         inner = balls.inner * guess + 2 * rho
         needy = replace(coreset, weights=coreset.weights * (fixed > outer(guess) * ROUNDING))
-        centers, uncovered = greedy_cover(needy, metric, k, inner, outer(guess), threads)
-        return centers if uncovered <= z else None
+        own = bounds.copy()
+        centers, uncovered = greedy_cover(needy, metric, k, inner, outer(guess), threads, own)
+        if uncovered > z:
+            return None
+        if ceilings is None:  # all later guesses are smaller, and so are their balls
+            bounds[:] = own
+        return centers
 
     def radius_with_fixed(centers: Array) -> float:
         surrogates = surrogates_to(coreset.points, metric, coreset.points[centers])
@@ -74,52 +83,96 @@ def charikar(
 
 
 def greedy_cover(
-    coreset: Coreset, metric: Metric, k: int, inner: float, outer: float, threads: int = 1
+    coreset: Coreset,
+    metric: Metric,
+    k: int,
+    inner: float,
+    outer: float,
+    threads: int = 1,
+    bounds: Array | None = None,
 ) -> tuple[Array, float]:
     """Up to k times, takes the inner ball with most uncovered weight and covers its outer ball.
 
-    Returns the centers and the weight left uncovered. Each pair is measured at most twice.
+    Returns the centers and the weight left uncovered. A ball only loses weight, so it is weighed
+    again only while it may be the heaviest. `bounds` are at least the weight in each inner ball,
+    and are tightened in place.
     """
-    points, weights = coreset.points, coreset.weights
+    points, uncovered = coreset.points, np.flatnonzero(coreset.weights)
+    gains = np.full(len(points), coreset.weights.sum()) if bounds is None else bounds
+    emptied = metric.to_surrogate(outer - inner) / ROUNDING if metric.obeys_triangle else -1
+    scales = _Scales(coreset, metric, threads)
     # Inner balls are estimated, and err on the wide side. The outer ones allow for that.
-    estimates = metric.estimates(points)
-    blur = ROUNDING + 2 * estimates.tolerance
+    blur = ROUNDING + 2 * scales.estimates.tolerance
     inner, outer = metric.to_surrogate([inner, outer]) * [blur, blur**4]
+    centers: list[int] = []
+    while len(uncovered) and len(centers) < k:
+        scales.keep(uncovered)
+        centers.append(_heaviest(gains, lambda some: scales.weigh(some, inner)))
+        surrogates = metric.pairwise(points[centers[-1:]], points)[0]
+        surrogates[centers[-1]] = 0
+        uncovered = uncovered[surrogates[uncovered] > outer]
+        gains = np.where(surrogates <= emptied, 0, gains)
+    return np.array(centers, np.int64), float(coreset.weights[uncovered].sum())
 
-    def weigh(members: Array) -> Array:
-        totals, step = np.zeros(len(points)), 8 * (_TABLE_SIZE // (8 * len(points)) + 1)
-        for at in range(0, len(members), step):
+
+def _heaviest(bounds: Array, weigh: Callable[[Array], Array]) -> int:
+    """The first position of the greatest weight. The bounds of those weighed become exact."""
+    is_exact, best, count = np.zeros(len(bounds), bool), 0.0, 4
+    some = np.array([bounds.argmax()])
+    while True:
+        bounds[some], is_exact[some] = weigh(some), True
+        if is_exact[first := int(bounds.argmax())]:
+            return first
+        best, count = max(best, bounds[some].max()), 4 * count
+        some = np.flatnonzero((bounds >= best) > is_exact)
+        if len(some) > count:
+            rivals = bounds[some]
+            some = some[rivals >= np.partition(rivals, -count)[-count]][: 2 * count]
+
+
+class _Scales:
+    """Weighs balls, by measuring little more than the points that still count."""
+
+    def __init__(self, coreset: Coreset, metric: Metric, threads: int) -> None:
+        self._coreset, self._metric, self._threads = coreset, metric, threads
+        self._measured, self.estimates = np.arange(len(coreset)), metric.estimates(coreset.points)
+
+    def keep(self, counted: Array) -> None:
+        points, weights = self._coreset.points, np.zeros(len(self._coreset))
+        if 4 * len(counted) < 3 * len(self._measured) - 64:
+            # Estimates are scaled to their largest value, and no center may exceed that.
+            self._measured = np.union1d(counted, self._with_largest_value)
+            self.estimates = self._metric.estimates(points[self._measured])
+        weights[counted] = self._coreset.weights[counted]
+        self._weights = weights[self._measured]
+
+    def weigh(self, centers: Array, limit: float) -> Array:
+        totals, points = np.empty(len(centers)), self._coreset.points
+        step = 8 * (_TABLE_SIZE // (8 * len(self._weights)) + 1)
+
+        def weigh_some(start: int) -> None:
             interrupts.allow()
-            some = members[at : at + step]
-            _add_weight_within(estimates.to(points[some]), inner, weights[some], totals)
+            some = slice(start, start + step)
+            table = self.estimates.to(points[centers[some]])
+            _weigh_within(table, limit, self._weights, totals[some])
+
+        thread_map(weigh_some, range(0, len(centers), step), self._threads)
         return totals
 
-    def weight_in_balls(members: Array) -> Array:
-        parts = np.array_split(members, min(len(members) // 256 + 1, _MOST_PARTS))
-        return np.sum(thread_map(weigh, parts, threads), axis=0)
-
-    uncovered = np.flatnonzero(weights)
-    gains, fresh_best = weight_in_balls(uncovered), 0.0
-    centers: list[int] = []
-    while len(uncovered):
-        centers.append(int(gains.argmax()))
-        fresh_best = max(fresh_best, gains[centers[-1]])
-        reached = metric.pairwise(points[centers[-1:]], points[uncovered])[0] <= outer
-        reached |= uncovered == centers[-1]
-        covered, uncovered = uncovered[reached], uncovered[~reached]
-        if len(centers) == k:
-            break
-        # Subtracting is cheaper while most points remain, until rounding would show.
-        if len(covered) < len(uncovered):
-            gains -= weight_in_balls(covered)
-        if len(covered) >= len(uncovered) or gains.max() < 1e-9 * fresh_best:
-            gains, fresh_best = weight_in_balls(uncovered), 0.0
-    return np.array(centers, np.int64), float(weights[uncovered].sum())
+    @cached_property
+    def _with_largest_value(self) -> int:
+        return int(np.abs(self._coreset.points).max(axis=1).argmax())
 
 
 @kernel
-def _add_weight_within(table: Array, limit: float, weights: Array, totals: Array) -> None:
-    for member in range(len(weights)):
-        weight = weights[member]
-        for i in range(len(totals)):
-            totals[i] += weight if table[member, i] <= limit else 0.0
+def _weigh_within(table: Array, limit: float, weights: Array, totals: Array) -> None:
+    """In a fixed order, so that every machine gets the same sums."""
+    whole, none, limits = len(weights) & -16, simd.splat(0.0, 16), simd.splat(limit, 16)
+    for row in range(len(totals)):
+        sums = none
+        for i in range(0, whole, 16):
+            values = simd.load(table, row * table.shape[1] + i, 16)
+            sums = sums + simd.where_less(limits, values, none, simd.load(weights, i, 16))
+        totals[row] = simd.lane_sum(sums)
+        for i in range(whole, len(weights)):
+            totals[row] += weights[i] if table[row, i] <= limit else 0.0
