@@ -107,5 +107,5 @@ def step2_master(partials: Iterable[PartialResult]) -> tuple[Array, float]:
     if (moved == _NO_CANDIDATE).any():
         k, n = len(whole.n_observations), whole.n_observations.sum()
         raise InputError(f"{n} rows cannot fill the empty ones of {k} clusters")
-    centroids = new_centers(whole.tally, whole.candidate_centroids)
+    centroids, _ = new_centers(whole.tally, whole.candidate_centroids)
     return centroids, whole.partial_objective - float(moved.sum())

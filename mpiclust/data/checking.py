@@ -3,6 +3,7 @@
 import numpy as np
 
 from mpiclust.arrays import Array, Matrix, is_sparse
+from mpiclust.kernels.magnitudes import magnitudes
 from mpiclust.metrics.base import Fault, Metric
 
 LARGEST_VALUE = 1e100
@@ -25,9 +26,9 @@ def _unusable_value(rows: Matrix) -> Fault | None:
     values = rows.data if is_sparse(rows) else rows.reshape(-1)
     if values.dtype.kind != "f" or not values.size:
         return None
-    if values.dtype == np.float16:  # whose min and max are slow
-        values = values.astype(np.float32)
-    if float(values.min()) >= -LARGEST_VALUE and float(values.max()) <= LARGEST_VALUE:
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(np.float32 if values.itemsize < 4 else np.float64)
+    if magnitudes(np.ascontiguousarray(values))[0] <= LARGEST_VALUE:
         return None
     at = int((np.abs(values.astype(np.float64)) <= LARGEST_VALUE).argmin())
     if is_sparse(rows):

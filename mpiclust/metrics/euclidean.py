@@ -1,6 +1,5 @@
 """Euclidean distance, and the two metrics that are arcs over Euclidean chords."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,13 @@ from mpiclust.errors import InputError
 from mpiclust.kernels.euclidean import SquaredChord
 from mpiclust.kernels.metrics import sphere
 from mpiclust.kernels.search import nearest, sparse
-from mpiclust.kernels.search.frame import Frame, frame_of, sample_of
+from mpiclust.kernels.search.frame import frame_of, sample_of
 from mpiclust.kernels.search.workspace import workspace_for
 from mpiclust.metrics.base import Fault, Improve, Metric
 
 MEAN_EARTH_RADIUS_KM = 6371.0088
+_WORTH_A_FRAME = 2**16
+"""Rows times centers times columns. Below this, a plain loop is done sooner."""
 
 
 class Euclidean(Metric):
@@ -23,17 +24,19 @@ class Euclidean(Metric):
     tile_degree = 2
 
     def search(self, centers: Array, first_label: int = 0) -> Improve:
-        frames: dict[np.dtype[Any], Frame] = {}
-        sparse_frame = cache(lambda: sparse.sparse_frame_of(centers))
+        centers = np.array(centers, np.float64, order="C")
+        frames: dict[np.dtype[Any] | None, Any] = {}
+        scan, work = super().search(centers, first_label), len(centers) * (centers.shape[1] + 8)
 
         def improve(points: Matrix, labels: Array, surrogates: Array) -> None:
             if is_sparse(points):
+                frame = frames[None] = frames.get(None) or sparse.sparse_frame_of(centers)
                 rows = np.arange(len(labels), dtype=np.int32)
-                found, values, _ = sparse.search_rows(
-                    sparse_frame(), sparse.csr_of(points), rows, True
-                )
+                found, values, _ = sparse.search_rows(frame, sparse.csr_of(points), rows, True)
                 nearer = values < surrogates
                 labels[nearer], surrogates[nearer] = found[nearer] + first_label, values[nearer]
+            elif len(centers) <= 2 or work * len(points) <= _WORTH_A_FRAME:
+                scan(points, labels, surrogates)
             else:
                 if points.dtype not in frames:
                     frames[points.dtype] = frame_of(centers, sample_of(points))

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics.pairwise import haversine_distances
 
+from mpiclust.kernels.magnitudes import magnitudes
 from mpiclust.metrics.euclidean import MEAN_EARTH_RADIUS_KM, Angular, Euclidean, Haversine
 
 KINDS = {
@@ -20,6 +21,12 @@ KINDS = {
 }
 
 
+@pytest.fixture
+def every_tier(monkeypatch):
+    monkeypatch.setattr("mpiclust.metrics.euclidean._WORTH_A_FRAME", 0)
+
+
+@pytest.mark.usefixtures("every_tier")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", KINDS)
 @given(
@@ -65,3 +72,12 @@ def test_sparse_rows_get_the_labels_of_dense_ones(kind, d, k, seed):
     found = Euclidean().nearest(scipy.sparse.csr_array(points), centers)
     np.testing.assert_array_equal(found[0], labels)
     np.testing.assert_allclose(found[1], surrogates, rtol=1e-10)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(values=st.lists(st.floats(width=32) | st.just(0.0), max_size=40))
+def test_magnitudes_equal_numpys(dtype, values):
+    sizes = np.abs(np.array(values, dtype))
+    largest, smallest = magnitudes(np.array(values, dtype))
+    np.testing.assert_equal(largest, sizes.max(initial=0))
+    assert np.isnan(largest) or smallest == sizes[sizes > 0].min(initial=np.inf)

@@ -44,7 +44,7 @@ def test_pruned_labels_equal_a_full_search_at_every_iteration(every_pruning, dty
 
     @given(
         st.integers(0, 999),
-        st.sampled_from([1, 2, 7, 19, 70, 260]),
+        st.sampled_from([1, 2, 7, 19, 70, 260, 403]),
         st.sampled_from([1, 5, 24, 101, 330]),
     )
     def check(seed, d, k):
@@ -65,6 +65,17 @@ def test_pruned_labels_equal_a_full_search_at_every_iteration(every_pruning, dty
             centers = tally.sums(d) / np.maximum(tally.counts, 1)[:, None]
 
     check()
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3, 20]), st.integers(1, 30), st.booleans())
+def test_the_compiled_loop_for_few_rows_equals_the_loop_over_ranks(seed, d, k, weighted):
+    rows, rng = clumps(seed, 1100, d), np.random.default_rng(seed)
+    weights = rng.random(len(rows)) if weighted else None
+    start = rows[rng.integers(100, size=k)]
+    alone = KMeans(k, init=start, max_iter=12).fit(rows, sample_weight=weights)
+    shared = fit_on_ranks(KMeans(k, init=start, max_iter=12), rows, 2, weights)
+    np.testing.assert_array_equal(shared.cluster_centers_, alone.cluster_centers_)
+    assert shared.n_iter_ == alone.n_iter_
 
 
 @given(st.integers(0, 999), st.integers(1, 9), st.integers(1, 15), st.sampled_from([0, 7]))

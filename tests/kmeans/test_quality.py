@@ -46,6 +46,21 @@ def test_a_few_distant_rows_among_many_get_their_center():
     assert sorted(KMeans(3).fit(rows).result_.assignment.sizes) == [1, 1, 299_998]
 
 
+def test_many_separated_clusters_are_all_found():
+    rng = np.random.default_rng(0)
+    means = 12.0 * np.indices((15, 15)).reshape(2, -1).T
+    rows = means[rng.integers(len(means), size=6000)] + rng.normal(size=(6000, 2))
+    assert (
+        KMeans(len(means)).fit(rows).inertia_
+        <= 1.001 * KMeans(init=means, n_clusters=225).fit(rows).inertia_
+    )
+
+
+def test_clusters_too_tight_for_float32_are_told_apart():
+    values = np.add.outer([0, 1e12, 3e12], [0, 1, 10, 11, 30, 31]).ravel()
+    assert KMeans(9).fit(column(*values)).inertia_ == 9 * 0.5
+
+
 def test_outliers_take_no_centers():
     rng = np.random.default_rng(0)
     rows = 20 * rng.integers(3, size=(40_000, 2)) + rng.normal(size=(40_000, 2))

@@ -17,13 +17,15 @@ from mpiclust.distributed.evaluation import evaluate_nearest
 from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.nearest import Nearest
-from mpiclust.kernels.euclidean import squared_gaps
 from mpiclust.kernels.kmeans.momentum import push_ahead
+from mpiclust.kernels.kmeans.stopping import has_converged
 from mpiclust.params.kmeans import KMeansParams
 from mpiclust.result import Assignment, Solution
 from mpiclust.sequential.kmeans.local_step import LocalStep, squares_to, surrogates_of
 from mpiclust.sequential.kmeans.master_step import new_centers
 from mpiclust.sequential.kmeans.tally import Tally
+
+_MOST_WORK_OF_A_LEAP = 2**22
 
 
 class _State(NamedTuple):
@@ -41,13 +43,22 @@ def run_lloyd(
 ) -> tuple[Solution, Assignment]:
     """From embedded centers."""
     stage = comm.stage("lloyd")
-    start = np.asarray(start, np.float64)
+    start = np.array(start, np.float64, order="C")
     state = _State(**stage.saved) if stage.saved else _State(start, start)
     local = LocalStep(rows, state.centers, comm)
+    is_plain = not momentum and not params.n_outliers and _restore(rows, start) is start
+    may_leap = is_plain and comm.size == 1 and not comm.journal and _are_few(rows, len(start))
     with progress.task(
         "Lloyd, to its iteration limit", params.max_iter - state.iterations
     ) as advance:
         while state.iterations < params.max_iter and not state.converged:
+            if may_leap:
+                centers, count, converged = local.leap(
+                    state.centers, params.max_iter - state.iterations, float(params.tol)
+                )
+                state = _State(centers, centers, state.iterations + count, converged)
+                if converged or state.iterations == params.max_iter:
+                    break
             tally, candidates = _tally_all_ranks(
                 local, state.centers, float(params.n_outliers), comm
             )
@@ -66,12 +77,17 @@ def run_lloyd(
     return Solution(centers, iterations=state.iterations), assignment
 
 
+def _are_few(rows: Rows, k: int) -> bool:
+    is_held = isinstance(rows.stored, np.ndarray) and rows.first_read is None
+    return is_held and len(rows) * (k + 8) * (rows.n_columns + 8) <= _MOST_WORK_OF_A_LEAP
+
+
 def _tally_all_ranks(local: LocalStep, centers: Array, z: float, comm: Comm) -> tuple[Tally, Array]:
     """The tally, complete on the root, and a candidate for each empty cluster."""
     rows, tally = local.rows, local.run(centers)
-    surrogates, n_outliers = squares_to(centers, local.labels, rows.metric), 0
+    surrogates, n_outliers = partial(squares_to, centers, local.labels, rows.metric), 0
     if z:
-        farthest = farthest_rows(rows, surrogates, z, comm)
+        farthest = farthest_rows(rows, surrogates(), z, comm)
         n_outliers = farthest.count_within(z)
         left_out = np.clip(
             z - (np.cumsum(farthest.weights) - farthest.weights), 0, farthest.weights
@@ -79,10 +95,10 @@ def _tally_all_ranks(local: LocalStep, centers: Array, z: float, comm: Comm) -> 
         own = np.flatnonzero(rows.owns(farthest.ids) & (left_out > 0))
         tally = tally + -local.tally_of(farthest.ids[own], left_out[own], own < n_outliers)
     tally = comm.reduce(tally, operator.add)
-    n_empty = comm.broadcast(int((tally.counts == 0).sum()))
+    n_empty = comm.broadcast(len(centers) - int(np.count_nonzero(tally.counts)))
     if not n_empty:
         return tally, centers[:0]
-    farthest = farthest_rows(rows, surrogates, n_outliers + n_empty - 1, comm, by_weight=False)
+    farthest = farthest_rows(rows, surrogates(), n_outliers + n_empty - 1, comm, by_weight=False)
     # Rows repeat only where there are fewer of them than empty clusters.
     return tally, fetch(rows, np.resize(farthest.ids[n_outliers:], n_empty), comm).points
 
@@ -90,12 +106,9 @@ def _tally_all_ranks(local: LocalStep, centers: Array, z: float, comm: Comm) -> 
 def _next_state(
     rows: Rows, state: _State, tally: Tally, candidates: Array, tol: float, momentum: bool
 ) -> _State:
-    means = rows.metric.embed(_restore(rows, new_centers(tally, candidates)))
-    shares = tally.weights() / tally.weights().sum()
-    middle = np.einsum("i,ij->j", shares, means)
-    variance = (shares * squared_gaps(means, middle[None])).sum() / means.shape[1]
-    moves = squared_gaps(means, state.centers).sum()
-    converged = bool(moves <= (0 if len(candidates) else tol * variance))
+    means, weights = new_centers(tally, candidates)
+    means = rows.metric.embed(_restore(rows, means))
+    converged = has_converged(means, weights, state.centers, 0.0 if len(candidates) else float(tol))
     centers = state.centers.copy()
     ahead = momentum and state.iterations > 0 and not len(candidates)
     push_ahead(means, state.means.copy(), centers, ahead)

@@ -8,6 +8,7 @@ their distance. A center beyond the horizon cannot reach them until it has come 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,43 @@ from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.euclidean import squared_distance
 from mpiclust.kernels.listing import append_set_bits
 from mpiclust.kernels.search.frame import Frame
-from mpiclust.kernels.search.nearest import search_batch
+from mpiclust.kernels.search.nearest import bound_above, search_batch
 from mpiclust.kernels.search.scan import LARGEST_BOUND, ROUNDING
 from mpiclust.kernels.search.workspace import BATCH, Workspace
 
 _HORIZON_FACTOR = 2.0
+
+
+class Plan(NamedTuple):
+    """What one move of the centers means for each cluster's rows."""
+
+    rescale: float
+    """From the last frame to this one."""
+    losses: Array
+    horizons: Array
+    places: Array
+    """An order of the centers to search rows in, or empty."""
+
+
+@kernel
+def moves_of(centers: Array, before: Array, scale: float) -> Array:
+    """Each center's move, rounded up."""
+    moves = np.empty(len(centers), np.float32)
+    for j in range(len(centers)):
+        move = bound_above(squared_distance(centers, j, before, j), scale * (1 + 4 * ROUNDING))
+        moves[j] = min(move, 2.0**100)
+    return moves
+
+
+@kernel
+def losses_of(moves: Array) -> Array:
+    """A row loses its own center's move, and the largest move of another."""
+    losses, first, second = np.empty(len(moves), np.float32), np.float32(0), np.float32(0)
+    for move in moves:
+        first, second = max(first, move), max(second, min(first, move))
+    for j in range(len(moves)):
+        losses[j] = moves[j] + (second if moves[j] == first else first)
+    return losses
 
 
 @kernel
@@ -70,34 +103,39 @@ def stale_rows(labels: Array, slack: Array, rescale: float, losses: Array) -> Ar
 
 
 @kernel
-def grouped_by_place(rows: Array, labels: Array, places: Array) -> Array:
+def _grouped_by_place(rows: Array, labels: Array, places: Array) -> Array:
     """The rows in the order of their centers' `places`, so that a batch has a small box."""
-    ends = np.zeros(len(places) + 1, np.uint32)
-    keys = np.empty(len(rows), np.uint32)
+    ends = np.zeros(len(places) + 1, np.int32)
+    keys = np.empty(len(rows), np.int32)
     for i in range(len(rows)):
         keys[i] = simd.item(places, simd.item(labels, rows[i]))
-        ends[keys[i] + np.uint32(1)] += 1
+        ends[np.uint32(keys[i] + 1)] += 1
     for place in range(len(places)):
         ends[place + 1] += ends[place]
-    grouped = np.empty_like(rows)
+    grouped = np.empty(len(rows), np.int32)
     for i in range(len(rows)):
-        grouped[ends[keys[i]]] = rows[i]
-        ends[keys[i]] += 1
+        key = np.uint32(keys[i])
+        grouped[np.uint32(ends[key])] = rows[i]
+        ends[key] += 1
     return grouped
 
 
 @kernel
 def relabel(
     frame: Frame,
+    plan: Plan,
+    work: Workspace,
     points: Array,
     rounded: Array,
-    work: Workspace,
-    rows: Array,
     labels: Array,
     slack: Array,
-    horizons: Array,
-) -> None:
-    found = work.found
+    before: Array,
+) -> Array:
+    """Lists the rows whose label changed, and keeps their old labels in `before`."""
+    found, n_changed = work.found, 0
+    rows = stale_rows(labels, slack, plan.rescale, plan.losses)
+    if len(plan.places):
+        rows = _grouped_by_place(rows, labels, plan.places)
     for start in range(0, len(rows), BATCH):
         count = min(BATCH, len(rows) - start)
         for i in range(count):
@@ -105,6 +143,8 @@ def relabel(
         search_batch(frame, points, rounded, work, count)
         for i in range(count):
             row = np.uint64(found.rows[i])
-            label, high = found.labels[i], found.high[i]
-            labels[row] = label
-            slack[row] = min(found.others[i], simd.item(horizons, label) - high) - high
+            old, label, high = labels[row], found.labels[i], found.high[i]
+            before[row], labels[row], rows[np.uint64(n_changed)] = old, label, row
+            n_changed += label != old
+            slack[row] = min(found.others[i], simd.item(plan.horizons, label) - high) - high
+    return rows[:n_changed]

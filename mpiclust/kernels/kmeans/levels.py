@@ -6,7 +6,7 @@ only rows that change cluster need be touched.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,19 @@ NO_CLUSTER = -1
 _MOST_LEVELS = 12
 
 
+class Sums(NamedTuple):
+    """Each cluster's count, weight and sum, with the grids of their levels."""
+
+    counts: Array
+    """Rows of positive weight."""
+    weights: Array
+    """Levels x k x 1. Without levels, the weights are the counts."""
+    points: Array
+    """Levels x k x (d padded to eights)."""
+    weight_grids: Array
+    point_grids: Array
+
+
 def grids_for(largest: float, smallest: float, bits: int, n_terms: int) -> Array:
     """For each level, the number whose addition rounds a value to that level's grid.
 
@@ -30,18 +43,6 @@ def grids_for(largest: float, smallest: float, bits: int, n_terms: int) -> Array
     needed = top - math.frexp(min(smallest, largest))[1] + bits
     levels = np.arange(1, min(-(-needed // step), _MOST_LEVELS) + 1)
     return np.ldexp(1.5, np.maximum(top + 52 - step * levels, -1022))
-
-
-@kernel
-def magnitudes(values: Array) -> tuple[float, float]:
-    """The largest absolute value, and the smallest but for 0."""
-    zero = largest = simd.splat(values.dtype.type(0), 16)
-    smallest = simd.splat(values.dtype.type(np.inf), 16)
-    for i in range(0, len(values), 16):
-        size = simd.absolute(simd.load_first(values, i, min(len(values) - i, 16), 16))
-        largest = simd.maximum(largest, size)
-        smallest = simd.where_less(zero, size, simd.minimum(smallest, size), smallest)
-    return float(simd.lane_max(largest)), float(simd.lane_min(smallest))
 
 
 @kernel
@@ -64,59 +65,64 @@ def _move_parts(rest: Any, error: Any, grids: Array, sums: Array, gain: int, los
             simd.store(sums, at + loss, simd.load(sums, at + loss, 8) - part)
 
 
+@inline
+def _move_part(rest: float, error: float, grids: Array, sums: Array, gain: int, loss: int) -> None:
+    """The same for one term."""
+    flat, stride = sums.flat, sums.shape[1] * sums.shape[2]
+    for level in range(len(grids)):
+        part = (rest + grids[level]) - grids[level]
+        rest, error = (rest - part) + error, 0.0
+        flat[level * stride + gain] += part
+        if loss >= 0:
+            flat[level * stride + loss] -= part
+
+
+@inline
+def _move_weight(weights: Array, i: int, gain: int, loss: int, sums: Sums) -> float:
+    weight = simd.item(weights, i) if len(weights) else 1.0
+    sums.counts[np.uint32(gain)] += weight > 0
+    if loss >= 0:
+        sums.counts[np.uint32(loss)] -= weight > 0
+    _move_part(weight, 0.0, sums.weight_grids, sums.weights, gain, loss)
+    return weight
+
+
 @kernel
 def move_rows(
-    points: Array,
-    weights: Array,
-    rows: Array,
-    before: Array,
-    after: Array,
-    grids: Array,
-    sums: Array,
+    points: Array, weights: Array, rows: Array, before: Array, after: Array, sums: Sums
 ) -> None:
-    """Moves the listed rows between clusters. `sums` is levels x k x (d padded to eights).
+    """Moves the listed rows between clusters.
 
     Empty `weights` mean 1 for every row. A label `before` may be NO_CLUSTER.
     """
-    d, width = points.shape[1], sums.shape[2]
+    d, width = points.shape[1], sums.points.shape[2]
     for at in range(len(rows)):
-        ahead = simd.item(rows, min(at + 12, len(rows) - 1)) * d
-        for f in range(0, min(d, 128) + 15, 16):
-            simd.prefetch(points, ahead + min(f, d - 1))
-        i = simd.item(rows, at)
-        weight = simd.splat(simd.item(weights, i) if len(weights) else 1.0, 8)
-        gain, loss = simd.item(after, i) * width, simd.item(before, i) * width
+        i, ahead = simd.item(rows, at), simd.item(rows, min(at + 1 + 192 // width, len(rows) - 1))
+        gain, loss = simd.item(after, i), simd.item(before, i)
+        weight = simd.splat(_move_weight(weights, i, gain, loss, sums), 8)
+        simd.prefetch(points, ahead * d + d - 1)
         for f in range(0, d, 8):
+            simd.prefetch(points, ahead * d + f)
             values = simd.convert(simd.load_first(points, i * d + f, d - f, 8), np.float64)
             terms = values * weight
             error = simd.fma(values, weight, simd.splat(0.0, 8) - terms)
-            _move_parts(terms, error, grids, sums, gain + f, loss + f)
+            _move_parts(
+                terms, error, sums.point_grids, sums.points, gain * width + f, loss * width + f
+            )
 
 
 @kernel
 def move_sparse_rows(
-    csr: Any, weights: Array, rows: Array, before: Array, after: Array, grids: Array, sums: Array
+    csr: Any, weights: Array, rows: Array, before: Array, after: Array, sums: Sums
 ) -> None:
+    width = sums.points.shape[2]
     for i in rows:
-        weight = weights[i] if len(weights) else 1.0
+        weight = _move_weight(weights, i, after[i], before[i], sums)
         for at in range(csr.starts[i], csr.starts[i + 1]):
-            rest, f = csr.values[at] * weight, csr.columns[at]
-            error = _product_error(np.float64(csr.values[at]), weight)
-            for level in range(len(grids)):
-                part = (rest + grids[level]) - grids[level]
-                rest, error = (rest - part) + error, 0.0
-                sums[level, after[i], f] += part
-                if before[i] != NO_CLUSTER:
-                    sums[level, before[i], f] -= part
-
-
-@kernel
-def move_counts(weights: Array, rows: Array, before: Array, after: Array, counts: Array) -> None:
-    for i in rows:
-        present = len(weights) == 0 or weights[i] > 0
-        counts[after[i]] += present
-        if before[i] != NO_CLUSTER:
-            counts[before[i]] -= present
+            value, f = np.float64(csr.values[at]), csr.columns[at]
+            gain, loss = after[i] * width + f, before[i] * width + f
+            error = _product_error(value, weight)
+            _move_part(value * weight, error, sums.point_grids, sums.points, gain, loss)
 
 
 @inline
@@ -136,19 +142,20 @@ def _sum_levels(parts: Array, at: int, count: int) -> tuple[Any, Any]:
 
 
 @kernel
-def quotients(sums: Array, weights: Array, means: Array) -> None:
-    """Sums over weights, both in levels, rounded once: the mean of equal rows is that row.
-
-    `means` is flat, with room for eight more.
-    """
-    k, d = sums.shape[1], (len(means) - 8) // sums.shape[1]
+def means_of(counts: Array, weights: Array, sums: Array, d: int) -> tuple[Array, Array]:
+    """The means, rounded once so that the mean of equal rows is that row, and the weights."""
+    k = len(counts)
+    means, sizes, eight = np.empty((k, d)), np.empty(k), np.empty(8)
     for j in range(k):
-        weight, weight_error = _sum_levels(weights, j * weights.shape[2], 1)
-        weight = simd.splat(simd.lane_sum(weight) or 1.0, 8)
+        weight, weight_error = _sum_levels(weights, j, 1)
+        sizes[j] = simd.lane_sum(weight) if len(weights) else counts[j]
+        weight, inverse = simd.splat(sizes[j] or 1.0, 8), simd.splat(1 / (sizes[j] or 1.0), 8)
         weight_error = simd.splat(simd.lane_sum(weight_error), 8)
-        inverse = simd.splat(1 / simd.lane_max(weight), 8)
         for f in range(0, d, 8):
             total, error = _sum_levels(sums, j * sums.shape[2] + f, d - f)
             negated = simd.splat(0.0, 8) - total * inverse
             left = simd.fma(negated, weight_error, simd.always_fma(negated, weight, total) + error)
-            simd.store(means, j * d + f, left * inverse - negated)
+            simd.store(eight, 0, left * inverse - negated)
+            for lane in range(min(d - f, 8)):
+                means[j, np.uint64(f + lane)] = eight[lane]
+    return means, sizes

@@ -5,7 +5,6 @@ vector lanes, and are followed by the upper bounds on the distances to the rows'
 A group's bound holds for all its centers but the row's own.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +17,8 @@ from mpiclust.kernels.listing import list_unless_less
 from mpiclust.kernels.search.filter import fastest_tier, filter_batch
 from mpiclust.kernels.search.frame import Frame
 from mpiclust.kernels.search.layout import shifted_piece
-from mpiclust.kernels.search.nearest import bound_above, bound_below
-from mpiclust.kernels.search.scan import LARGEST_BOUND, ROUNDING, UNDERFLOW
+from mpiclust.kernels.search.nearest import bound_above, bound_below, distance_range
+from mpiclust.kernels.search.scan import LARGEST_BOUND, ROUNDING
 from mpiclust.kernels.search.workspace import BATCH, PRODUCTS, Workspace, rest
 
 _CHUNK = 2048
@@ -74,10 +73,7 @@ def _distance_range(frame: Frame, points: Array, row: int, center: int) -> tuple
         x = shifted_piece(frame, points, row, first)
         gap = x - simd.load_first(frame.shifted, center * d + first, d - first, 8)
         squares, norm = simd.fma(gap, gap, squares), simd.fma(x, x, norm)
-    distance = math.sqrt(simd.lane_sum(squares))
-    error = distance * np.float32((d + 16) * ROUNDING) + np.float32(math.sqrt(UNDERFLOW))
-    error += math.sqrt(simd.lane_sum(norm)) * np.float32(4 * ROUNDING)
-    return (distance - error if error < distance else np.float32(0)), distance + error
+    return distance_range(simd.lane_sum(squares), simd.lane_sum(norm), d)
 
 
 @inline

@@ -12,7 +12,6 @@ from mpiclust.kernels.search.workspace import Workspace
 from mpiclust.kernels.simd import TILE
 
 BOX_ROWS = 256
-WIDEST_BOX = 16
 
 
 @inline

@@ -5,8 +5,8 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
-from mpiclust.kernels.search.box import BOX_ROWS, WIDEST_BOX, list_candidates
-from mpiclust.kernels.search.frame import Frame
+from mpiclust.kernels.search.box import BOX_ROWS, list_candidates
+from mpiclust.kernels.search.frame import WIDEST_BOX, Frame
 from mpiclust.kernels.search.layout import fill_rounded, fill_rounding, fill_shifted
 from mpiclust.kernels.search.scan import scan_floats, scan_grid
 from mpiclust.kernels.search.workspace import (

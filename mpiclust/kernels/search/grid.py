@@ -12,6 +12,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
+from mpiclust.kernels.euclidean import squared_distance
 
 RADIUS = 32_000
 """Longer vectors are left to the next tier, so that dot products fit 32 bits."""
@@ -24,8 +25,8 @@ _WIDEST, _MOST_CENTERS = 2**14, 2**18
 class Grid(NamedTuple):
     origin: Array
     """In the type of the rows, and padded with zeros to a multiple of 16 columns."""
-    factor: Any
-    """Steps to a unit of the input, in the type of the rows. 0 if integers are of no use."""
+    factor: float
+    """Steps to a unit of the input, exact in the rows' type. 0 if integers are of no use."""
 
 
 class GridCenters(NamedTuple):
@@ -39,68 +40,54 @@ class GridCenters(NamedTuple):
     """Half a center's squared length, and its label."""
 
 
+@kernel
 def grid_around(centers: Array, sample: Array) -> Grid:
     """A grid that holds the centers, and nearly all rows if they are like the sample."""
-    d = centers.shape[1]
-    origin, factor = np.zeros(-(-d // 16) * 16, sample.dtype), 0.0
-    if simd.HAS_PAIR_PRODUCTS and d <= _WIDEST:
-        reach = _center_and_reach(centers, sample, origin)
-        factor = RADIUS / reach if 2.0**-100 < reach < 2.0**100 else 0.0
-    return Grid(origin, sample.dtype.type(factor))
-
-
-def centers_on(grid: Grid, centers: Array) -> GridCenters:
     k, d = centers.shape
-    usable = k + 1 if grid.factor and k < _MOST_CENTERS else 0
-    coordinates, offsets = np.zeros((usable, d + d % 2), np.int16), np.empty(usable, np.int32)
-    mask = 2 ** k.bit_length() - 1
-    error = _round_centers(grid, centers, mask, coordinates, offsets) if usable else math.inf
-    return GridCenters(error, mask, coordinates.view(np.int32), offsets)
-
-
-@kernel
-def _center_and_reach(centers: Array, sample: Array, origin: Array) -> float:
-    k, d = centers.shape
-    mean = np.zeros(d)
+    mean, origin = np.zeros((1, d)), np.empty(-(-d // 16) * 16, sample.dtype)
     for j in range(k):
         for f in range(d):
-            mean[f] += centers[j, f]
+            mean[0, f] += centers[j, f]
+    for f in range(len(origin)):
+        origin[f] = mean[0, f] / k if f < d else 0
     for f in range(d):
-        origin[f] = mean[f] / k
+        mean[0, f] = origin[f]
     longest = runner_up = 0.0
     for i in range(len(sample)):
-        length = 0.0
-        for f in range(d):
-            length += (np.float64(sample[i, f]) - origin[f]) ** 2
+        length = squared_distance(sample, i, mean, 0)
         longest, runner_up = max(longest, length), max(runner_up, min(longest, length))
     reach = 2.25 * runner_up
     for j in range(k):
-        length = 0.0
-        for f in range(d):
-            length += (centers[j, f] - origin[f]) ** 2
-        reach = max(reach, 1.1 * length)
-    return math.sqrt(reach)
+        reach = max(reach, 1.1 * squared_distance(centers, j, mean, 0))
+    is_usable = simd.HAS_PAIR_PRODUCTS and d <= _WIDEST and 2.0**-200 < reach < 2.0**200
+    return Grid(
+        origin, np.float64(sample.dtype.type(RADIUS / math.sqrt(reach) if is_usable else 0))
+    )
 
 
 @kernel
-def _round_centers(
-    grid: Grid, centers: Array, mask: int, coordinates: Array, offsets: Array
-) -> float:
+def centers_on(grid: Grid, centers: Array) -> GridCenters:
     k, d = centers.shape
-    worst = 0.0
-    for j in range(k):
+    usable = k if grid.factor and k + 1 < _MOST_CENTERS else 0
+    pairs, offsets = np.empty((usable + 1, (d + 1) // 2), np.int32), np.empty(usable + 1, np.int32)
+    mask, worst = 1, 0.0 if usable else np.inf
+    while mask < k:
+        mask += mask + 1
+    for j in range(usable):
         length = error = 0.0
         for f in range(d):
             exact = (centers[j, f] - grid.origin[f]) * grid.factor
             rounded = np.rint(min(max(exact, -32767.0), 32767.0))
-            coordinates[j, f] = -rounded
+            half = int(-rounded) & 0xFFFF
+            pairs[j, f >> 1] = pairs[j, f >> 1] | half << 16 if f & 1 else half
             length += rounded**2
             error += (rounded - exact) ** 2
-        if length > RADIUS**2:
-            return np.inf
-        offsets[j], worst = (int(length / 2) & ~mask) + j + 1, max(worst, error)
-    offsets[k] = _NEVER_NEAREST + k + 1
-    return math.sqrt(worst) + math.sqrt(d) / 2 + 0.05
+        offsets[j] = (int(length / 2) & ~mask) + j + 1
+        worst = np.inf if length > RADIUS**2 else max(worst, error)
+    for f in range(pairs.shape[1]):
+        pairs[usable, f] = 0
+    offsets[usable] = _NEVER_NEAREST + k + 1
+    return GridCenters(math.sqrt(worst) + math.sqrt(d) / 2 + 0.05, mask, pairs, offsets)
 
 
 @inline
@@ -108,7 +95,8 @@ def rounded_piece(grid: Grid, points: Array, row: int, first_pair: int) -> Any:
     """Eight pairs of a row's columns. Zeros past the last column, and the limit if too large."""
     d, first = points.shape[1], 2 * first_pair
     values = simd.load_first(points, row * d + first, d - first, 16)
-    steps = (values - simd.load(grid.origin, first, 16)) * simd.splat(grid.factor, 16)
+    factor = simd.splat(points.dtype.type(grid.factor), 16)
+    steps = (values - simd.load(grid.origin, first, 16)) * factor
     held = simd.minimum(simd.convert(steps, np.float32), simd.splat(np.float32(32767), 16))
     held = simd.maximum(held, simd.splat(np.float32(-32767), 16))
     integers = simd.reinterpret(held + simd.splat(np.float32(_ROUNDER), 16), np.int32)

@@ -18,7 +18,8 @@ def shifted_piece(frame: Frame, points: Array, row: int, first: int) -> Any:
     """Eight columns of a row, from `first` on, in the frame. Zeros past the last column."""
     d = points.shape[1]
     values = simd.load_first(points, row * d + first, d - first, 8)
-    moved = (values - simd.load(frame.origin, first, 8)) * simd.splat(frame.scale, 8)
+    scale = simd.splat(points.dtype.type(frame.scale), 8)
+    moved = (values - simd.load(frame.origin, first, 8)) * scale
     return simd.convert(moved, np.float32)
 
 

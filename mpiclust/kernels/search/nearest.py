@@ -7,6 +7,7 @@ however the rows are cut into blocks.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,15 @@ def bound_above(squared: float, scale: float) -> float:
 @inline
 def bound_below(squared: float, scale: float) -> float:
     return min(math.sqrt(squared) * scale * (1 - 4 * ROUNDING) - UNDERFLOW, LARGEST_BOUND)
+
+
+@inline
+def distance_range(square: float, norm: float, d: int) -> tuple[Any, Any]:
+    """Bounds on a distance, from float32 differences in a frame and the row's squared length."""
+    distance = math.sqrt(square)
+    error = distance * np.float32((d + 16) * ROUNDING) + np.float32(math.sqrt(UNDERFLOW))
+    error += math.sqrt(norm) * np.float32(4 * ROUNDING)
+    return (distance - error if error < distance else np.float32(0)), distance + error
 
 
 @inline
@@ -75,7 +85,7 @@ def improve(
 ) -> None:
     """Gives each row its nearest center, where that is nearer than the row's `surrogates`."""
     found = work.found
-    unscale = 1 / np.float64(frame.scale)
+    unscale = 1 / frame.scale
     for start in range(0, len(points), BATCH):
         count = min(BATCH, len(points) - start)
         batch = points[start : start + count]

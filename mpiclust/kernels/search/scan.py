@@ -94,7 +94,7 @@ def scan_grid(
         best, second = _two_least((s | mask) + _wide_item(grid.offsets, e), best, second)
 
     simd.store(found.labels, start, best & mask)
-    step = np.float64(frame.scale) / frame.grid.factor
+    step = frame.scale / frame.grid.factor
     norm, two, unit = simd.load(work.norms, 0, TILE), wide(2.0), wide(step * step)
     nearest = simd.fma(simd.convert(best, np.float32), two, norm) * unit
     runner_up = simd.fma(simd.convert(second, np.float32), two, norm) * unit

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclust.arrays import Array
+from mpiclust.kernels.alignment import aligned_empty
 from mpiclust.kernels.compiler import inline
 from mpiclust.kernels.search.frame import Frame
 from mpiclust.kernels.simd import TILE
@@ -45,26 +46,36 @@ class Workspace(NamedTuple):
 
 
 def workspace_for(frame: Frame) -> Workspace:
-    return _workspace(len(frame.origin), len(frame.shifted), threading.get_ident())
+    return workspace_of(*frame.centers.shape)
+
+
+def workspace_of(k: int, d: int) -> Workspace:
+    return _workspace(-(-d // 8) * 8, (k // TILE + 1) * TILE, threading.get_ident())
 
 
 @lru_cache(maxsize=256)
 def _workspace(width: int, padded: int, thread: int) -> Workspace:
-    def found() -> Found:
-        bounds = np.empty((3, BATCH + 16), np.float32)
-        return Found(np.zeros(BATCH, np.int32), np.empty(BATCH, np.int32), *bounds)
+    def floats(size: int) -> Array:
+        return aligned_empty((size,), np.float32)
 
-    spare = np.empty(width * TILE + 16, np.float32)
+    def integers(size: int) -> Array:
+        return floats(size).view(np.int32)
+
+    def found() -> Found:
+        return Found(integers(BATCH), integers(BATCH), floats(BATCH), floats(BATCH), floats(BATCH))
+
+    rests = integers(4)
+    rests[:] = 0
     return Workspace(
         found(),
         found(),
-        doubtful=np.empty(BATCH + 8, np.int32),
-        tile=spare[-spare.ctypes.data % 64 // 4 :][: width * TILE],  # aligned to cache lines
-        norms=np.empty(TILE, np.float32),
-        candidates=np.empty(padded + 4, np.int32),
-        gaps=np.empty(padded + 2 * width, np.float32),
+        doubtful=integers(BATCH + 8),
+        tile=floats(width * TILE),
+        norms=floats(TILE),
+        candidates=integers(padded + 4),
+        gaps=floats(padded + 2 * width),
         unrounded=np.empty((0, 0), np.int32),
-        rests=np.zeros(16, np.int64),
+        rests=rests,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mpiclust import interrupts
 from mpiclust.arrays import Array
+from mpiclust.kernels.alignment import aligned_empty
 from mpiclust.kernels.kmeans import rough_search, settling
 from mpiclust.kernels.kmeans.rough_search import LANES, Layout
 from mpiclust.kernels.kmeans.settling import Clusters
@@ -37,7 +38,7 @@ class Instance:
         # float32 spends its digits best near the points, and float64 stays exact unshifted.
         self._origin = np.zeros(self.d)
         if dtype == np.float32:
-            self._origin += middle_of(given[order[:: m // 8 + 1]])
+            self._origin += middle_of(given[order[:: m // 9 + 1]].astype(np.float64))
         exponent = math.frexp(np.maximum(high - self._origin, self._origin - low).max())[1]
         self._scale = 2.0 ** min(_LARGEST_EXPONENT - exponent, 1000)
         self.points, self._lengths = np.empty((m, self.d // 4 * 4 + 4), dtype), np.empty(m)
@@ -128,8 +129,6 @@ class Instance:
         if members is None:
             members = np.arange(-(-len(points) // LANES) * LANES, dtype=np.int32)
             members[len(points) :] = 0
-        spare = np.empty(len(members) * self.d + LANES, points.dtype)
-        aligned = spare[-spare.ctypes.data % 64 // spare.itemsize :][: len(members) * self.d]
-        tiles = aligned.reshape(-1, self.d, LANES)
+        tiles = aligned_empty((len(members) // LANES, self.d, LANES), points.dtype)
         rough_search.lay_out(points, members, tiles)
         return tiles, members

@@ -8,11 +8,14 @@ from mpiclust.arrays import Array, is_sparse
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
 from mpiclust.kernels.euclidean import measure_labelled
+from mpiclust.kernels.kmeans import leap
 from mpiclust.kernels.kmeans.levels import NO_CLUSTER
+from mpiclust.kernels.search.frame import sample_of
 from mpiclust.kernels.search.grid import round_rows
+from mpiclust.kernels.search.workspace import workspace_of
 from mpiclust.metrics.base import Metric
 from mpiclust.sequential.kmeans.pruning import Relabel, pruning_for
-from mpiclust.sequential.kmeans.tally import Extents, RunningTally, Tally
+from mpiclust.sequential.kmeans.tally import NO_WEIGHTS, Extents, RunningTally, Tally, move_rows
 
 
 class LocalStep:
@@ -38,10 +41,12 @@ class LocalStep:
         relabel = self._pruning.aim_at(centers)
 
         def step(block: Block) -> None:
-            labels = self.labels[block.span]
-            before = np.full_like(labels, NO_CLUSTER) if self._is_first else labels.copy()
-            self._apply(relabel, block)
-            self._tally.update(block.points, block.weights, before, labels)
+            before, changed = self._apply(relabel, block)
+            if self._is_first:
+                before[:], changed = NO_CLUSTER, None
+            self._tally.update(
+                block.points, block.weights, before, self.labels[block.span], changed
+            )
 
         self.rows.map(step)
         self._is_first = False
@@ -50,22 +55,34 @@ class LocalStep:
     def finish(self, centers: Array) -> Array:
         """The labels for the final centers. Frees the bounds, to make room for distances."""
         relabel = self._pruning.aim_at(centers)
-        self.rows.map(lambda b: self._apply(relabel, b))
+
+        def step(block: Block) -> None:
+            self._apply(relabel, block)
+
+        self.rows.map(step)
         del self._bounds, self._rounded
         return self.labels
 
-    def _apply(self, relabel: Relabel, block: Block) -> None:
-        span = block.span
-        relabel(block.points, self._rounded[span], self.labels[span], self._bounds[span])
+    def leap(self, centers: Array, most: int, tol: float) -> tuple[Array, int, bool]:
+        """For a few dense rows that are all there are: see `leap.iterate`."""
+        whole, work = Block(slice(0, len(self.rows)), self.rows), workspace_of(*centers.shape)
+        weights = NO_WEIGHTS if whole.weights is None else whole.weights
+        sample, sums = sample_of(whole.points), self._tally.empty()
+        return leap.iterate(whole.points, weights, sample, work, sums, centers, most, tol)
+
+    def _apply(self, relabel: Relabel, block: Block) -> tuple[Array, Array | None]:
+        span, before = block.span, np.empty(len(block), np.int32)
+        rounded, labels, bounds = self._rounded[span], self.labels[span], self._bounds[span]
+        return before, relabel(block.points, rounded, labels, bounds, before)
 
     def tally_of(self, ids: Array, weights: Array, is_whole: Array) -> Tally:
         """What some of this rank's rows add to the tally, given the part of their weight."""
-        tally, at = self._tally.empty(), ids - self.rows.offset
+        sums, at = self._tally.empty(), ids - self.rows.offset
         points, labels = self.rows.metric.embed(self.rows.stored[at]), self.labels[at]
         parts = None if self.rows.weights is None else weights
-        self._tally.update_one(tally, points, parts, np.full_like(labels, NO_CLUSTER), labels)
-        tally.counts = np.bincount(labels[is_whole], minlength=len(tally.counts))
-        return tally
+        move_rows(sums, points, parts, np.full_like(labels, NO_CLUSTER), labels)
+        counts = np.bincount(labels[is_whole], minlength=len(sums.counts))
+        return Tally(counts, sums.weights, sums.points)
 
 
 def squares_to(centers: Array, labels: Array, metric: Metric) -> Callable[[Block], Array]:

@@ -4,12 +4,14 @@ from mpiclust.arrays import Array
 from mpiclust.sequential.kmeans.tally import Tally
 
 
-def new_centers(tally: Tally, candidates: Array) -> Array:
-    """Means. Empty clusters take, in order, the `candidates`: the farthest rows, farthest first.
+def new_centers(tally: Tally, candidates: Array) -> tuple[Array, Array]:
+    """Means, and their clusters' weights.
 
-    As in oneDAL, such a row still counts in the mean of its old cluster.
+    Empty clusters take, in order, the `candidates`: the farthest rows, farthest first. As in
+    oneDAL, such a row still counts in the mean of its old cluster.
     """
-    empty = tally.counts == 0
-    centers = tally.means(candidates.shape[1])
-    centers[empty] = candidates[: empty.sum()]
-    return centers
+    centers, weights = tally.means_and_weights(candidates.shape[1])
+    if len(candidates):
+        empty = tally.counts == 0
+        centers[empty] = candidates[: empty.sum()]
+    return centers, weights

@@ -9,19 +9,24 @@ import numpy as np
 
 from mpiclust.arrays import Array, Matrix, is_sparse
 from mpiclust.data.rows import Rows
+from mpiclust.kernels.alignment import aligned_empty
 from mpiclust.kernels.euclidean import squared_gaps
-from mpiclust.kernels.kmeans import hamerly, yinyang
+from mpiclust.kernels.kmeans import elkan, hamerly, yinyang
 from mpiclust.kernels.search import sparse
 from mpiclust.kernels.search.frame import SAMPLE_ROWS, frame_of
 from mpiclust.kernels.search.grid import Grid, grid_around
-from mpiclust.kernels.search.scan import ROUNDING, UNDERFLOW
 from mpiclust.kernels.search.workspace import workspace_for
+from mpiclust.sequential.kmeans.grouping import bisected
 
-Relabel = Callable[[Matrix, Array, Array, Array], None]
-"""Takes a block's points, the same `rounded` to the grid, and its labels and bounds to update."""
+Relabel = Callable[[Matrix, Array, Array, Array, Array], Array | None]
+"""Takes a block's points, the same `rounded` to the grid, its labels and bounds to update, and
+room for the labels as they were before. It may list the changed rows, and fill only their room."""
 
+_NO_PLACES = np.empty(0, np.int32)
+_WIDE = 384
+"""From this many columns, one distance costs far more than the upkeep of its bound."""
 _WORTH_PLANNING = 2**22
-"""Rows times centers."""
+"""About rows times centers."""
 
 
 class Pruning:
@@ -34,7 +39,7 @@ class Pruning:
         self,
         sample: Matrix,
         grid: Grid | None = None,
-        places: Array | None = None,
+        places: Array = _NO_PLACES,
         uses_horizons: bool = False,
     ) -> None:
         """With a `grid`, the caller keeps the rows rounded to it."""
@@ -50,25 +55,26 @@ class Pruning:
     def aim_at(self, centers: Array) -> Relabel:
         """The answer must then be applied to every block."""
         frame, before = frame_of(centers, self._sample, self.grid), self._centers
-        scale = float(frame.scale)
+        scale = frame.scale
         rescale, moves = self._advance(frame.centers, scale)
         if self._uses_horizons and before is not None and moves[0] < np.inf:
             self._horizons *= rescale
             losses = hamerly.losses_within_horizons(before, scale, moves, self._horizons)
         else:
             self._horizons = np.full(len(moves), 0 if self._uses_horizons else np.inf, np.float32)
-            losses = _slack_losses(moves)
+            losses = hamerly.losses_of(moves)
         if self._uses_horizons:
             hamerly.widen_horizons(frame.centers, scale, self._horizons)
+        plan = hamerly.Plan(
+            rescale, losses, self._horizons, self._places[: 0 if before is None else None]
+        )
 
-        def relabel(points: Array, rounded: Array, labels: Array, bounds: Array) -> None:
-            slack = bounds.reshape(-1)
-            stale = hamerly.stale_rows(labels, slack, rescale, losses)
-            if self._places is not None and before is not None:
-                stale = hamerly.grouped_by_place(stale, labels, self._places)
-            work = workspace_for(frame)
+        def relabel(
+            points: Array, rounded: Array, labels: Array, bounds: Array, old: Array
+        ) -> Array:
+            work, slack = workspace_for(frame), bounds.reshape(-1)
             rounded = rounded if rounded.size else work.unrounded
-            hamerly.relabel(frame, points, rounded, work, stale, labels, slack, self._horizons)
+            return hamerly.relabel(frame, plan, work, points, rounded, labels, slack, old)
 
         return relabel
 
@@ -78,18 +84,19 @@ class Pruning:
         self._centers, self._scale = centers, scale
         if before is None or not 2.0**-40 < rescale < 2.0**40:
             return 1.0, np.full(len(centers), np.inf, np.float32)
-        moves = np.sqrt(squared_gaps(centers, before)) * (scale * (1 + 8 * ROUNDING))
-        return rescale, np.minimum(moves + UNDERFLOW, 2.0**100).astype(np.float32)
+        return rescale, hamerly.moves_of(centers, before, scale)
 
 
 class _SparsePruning(Pruning):
     def aim_at(self, centers: Array) -> Relabel:
         frame = sparse.sparse_frame_of(centers)
         rescale, moves = self._advance(frame.centers, frame.scale)
-        losses = _slack_losses(moves)
+        losses = hamerly.losses_of(moves)
 
-        def relabel(points: Matrix, rounded: Array, labels: Array, bounds: Array) -> None:
-            slack = bounds.reshape(-1)
+        def relabel(
+            points: Matrix, rounded: Array, labels: Array, bounds: Array, old: Array
+        ) -> None:
+            old[:], slack = labels, bounds.reshape(-1)
             stale = hamerly.stale_rows(labels, slack, rescale, losses)
             labels[stale], _, gaps = sparse.search_rows(frame, sparse.csr_of(points), stale, False)
             slack[stale] = np.clip(gaps * frame.scale, 0, 2.0**60)
@@ -101,19 +108,44 @@ class _GroupPruning(Pruning):
     def __init__(self, sample: Matrix, centers: Array, n_groups: int) -> None:
         super().__init__(sample)
         self.width = n_groups + 1
-        members, starts = _bisected(centers, n_groups)
+        members, starts = bisected(centers, n_groups)
         group_of = np.empty(len(centers), np.int32)
         group_of[members] = np.repeat(np.arange(n_groups), np.diff(starts))
         self._groups = yinyang.Groups(members, starts, group_of)
 
     def aim_at(self, centers: Array) -> Relabel:
         frame, groups = frame_of(centers, self._sample), self._groups
-        rescale, moves = self._advance(frame.centers, float(frame.scale))
+        rescale, moves = self._advance(frame.centers, frame.scale)
         of_group = np.maximum.reduceat(moves[groups.members], groups.starts[:-1])
         drift = yinyang.Drift(rescale, moves, of_group)
-        return lambda points, rounded, labels, bounds: yinyang.relabel(
-            frame, groups, drift, points, workspace_for(frame), labels, bounds
-        )
+
+        def relabel(
+            points: Array, rounded: Array, labels: Array, bounds: Array, old: Array
+        ) -> None:
+            old[:] = labels
+            yinyang.relabel(frame, groups, drift, points, workspace_for(frame), labels, bounds)
+
+        return relabel
+
+
+class _CenterPruning(Pruning):
+    def __init__(self, sample: Matrix, k: int) -> None:
+        super().__init__(sample)
+        self.width, self._no_grid = elkan.bound_columns(k), Grid(np.zeros(0, sample.dtype), 0.0)
+
+    def aim_at(self, centers: Array) -> Relabel:
+        frame, (k, d) = frame_of(centers, self._sample, self._no_grid), centers.shape
+        rescale, moves = self._advance(frame.centers, frame.scale)
+        padded = aligned_empty((k, -(-d // 16) * 16), np.float32)
+        padded[:, :d], padded[:, d:] = frame.shifted[:k], 0
+
+        def relabel(
+            points: Array, rounded: Array, labels: Array, bounds: Array, old: Array
+        ) -> None:
+            old[:] = labels
+            elkan.relabel(frame, padded, rescale, moves, points, labels, bounds)
+
+        return relabel
 
 
 def pruning_for(rows: Rows, centers: Array, repeated: bool) -> Pruning:
@@ -122,49 +154,30 @@ def pruning_for(rows: Rows, centers: Array, repeated: bool) -> Pruning:
     k, d = centers.shape
     if is_sparse(sample):
         return _SparsePruning(sample)
-    if not repeated or len(rows) * k * max(d // 16, 1) < _WORTH_PLANNING:
+    row_bytes = rows.n_columns * rows.stored.dtype.itemsize
+    affordable = min(8 + row_bytes // 2, rows.memory // max(len(rows), 1) - row_bytes - 16)
+    if repeated and d >= _WIDE and 4 * elkan.bound_columns(k) <= affordable:
+        return _CenterPruning(sample, k)
+    if not repeated or len(rows) * (k + 8) * max(d // 16, 1) < _WORTH_PLANNING:
         return Pruning(sample)
     # Horizons compare all pairs of centers in each iteration, and hold them all in many columns.
-    horizons = d <= 6 and k >= 24 and 4 * k * k <= len(rows)
-    if d <= 4:
-        places = (
-            np.argsort(_bisected(centers, k // 4)[0]).astype(np.int32) if k >= 100 * 2**d else None
-        )
+    horizons = k >= 24 and 4 * k * k <= len(rows) and (d <= 6 or _lie_flat(centers))
+    if d <= 4 and k >= 100 * 2**d:
+        places = np.argsort(bisected(centers, k // 4)[0]).astype(np.int32)
         return Pruning(sample, None, places, horizons)
-    row_bytes = rows.n_columns * rows.stored.dtype.itemsize
-    affordable = min(8 + row_bytes // 2, rows.memory // len(rows) - row_bytes - 16)
+    if d <= 4:
+        return Pruning(sample, uses_horizons=horizons)
     # A group must be large enough to pay for laying out the rows that need it.
     n_groups = min(affordable // 4 - 1, k // (48 if d <= 200 else 12), int(1.25 * k**0.5))
-    if n_groups >= 6:
+    if n_groups >= 6 and not horizons:
         return _GroupPruning(sample, centers, n_groups)
     grid = grid_around(centers, sample)
-    return Pruning(
-        sample, grid if grid.factor and 2 * d + 6 <= affordable else None, None, horizons
-    )
+    is_rounded = grid.factor and 2 * d + 6 <= affordable
+    return Pruning(sample, grid if is_rounded else None, uses_horizons=horizons)
 
 
-def _slack_losses(moves: Array) -> Array:
-    """A row loses its own center's move, and the largest move of another."""
-    mover = moves.argmax()
-    losses = moves + moves[mover]
-    losses[mover] = moves[mover] + (np.partition(moves, -2)[-2] if len(moves) > 1 else 0)
-    return losses
-
-
-def _bisected(centers: Array, n_groups: int) -> tuple[Array, Array]:
-    """An order of the centers, and where its groups start: near each other, in sizes of fours."""
-    k = len(centers)
-    starts = np.minimum(np.arange(n_groups + 1) * -(-k // 4) // n_groups * 4, k)
-    order, cuts = np.arange(k), np.array([0, n_groups])
-    while len(cuts) <= n_groups:
-        firsts, sizes = starts[cuts[:-1]], np.diff(starts[cuts])
-        part = np.repeat(np.arange(len(sizes)), sizes)
-        offsets = centers[order] - (np.add.reduceat(centers[order], firsts) / sizes[:, None])[part]
-        offsets /= np.abs(offsets).max() or 1
-        along = np.einsum("ij,ij->i", offsets, offsets[firsts][part])
-        for _ in range(2):  # towards each part's principal axis
-            axes = np.add.reduceat(offsets * along[:, None], firsts)
-            along = np.einsum("ij,ij->i", offsets, axes[part])
-        order = order[np.lexsort((along, part))]
-        cuts = np.union1d(cuts, (cuts[:-1] + cuts[1:]) // 2)
-    return order.astype(np.int32), starts
+def _lie_flat(centers: Array) -> bool:
+    """Whether most centers are far beyond a center's horizon, as they are in few columns."""
+    some = centers[:: len(centers) // 16 + 1]
+    squares = np.sort([squared_gaps(centers, center[None]) for center in some])
+    return bool(np.median(squares[:, len(centers) // 2] > 16 * squares[:, 3]) == 1)

@@ -1,5 +1,6 @@
 """Exact counts, weights and sums of each cluster, kept up to date as rows change cluster."""
 
+import math
 import queue
 from dataclasses import dataclass
 from functools import reduce
@@ -11,9 +12,10 @@ from mpiclust.arrays import Array, Matrix, is_sparse
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
 from mpiclust.kernels.kmeans import levels
+from mpiclust.kernels.magnitudes import magnitudes
 from mpiclust.kernels.search import sparse
 
-_NO_WEIGHTS = np.empty(0)
+NO_WEIGHTS = np.empty(0)
 _SHARED_ABOVE_BYTES = 2**22
 
 
@@ -27,9 +29,9 @@ class Extents(NamedTuple):
 
     @staticmethod
     def of(block: Block) -> "Extents":
-        values = block.points.data if is_sparse(block.points) else block.points.reshape(-1)
-        weights = (1.0, 1.0) if block.weights is None else levels.magnitudes(block.weights)
-        return Extents(*levels.magnitudes(values), *weights)
+        values = block.points.data if is_sparse(block.points) else block.points
+        weights = (1.0, 1.0) if block.weights is None else magnitudes(block.weights)
+        return Extents(*magnitudes(values), *weights)
 
     @staticmethod
     def joined(of_blocks: list["Extents"], comm: Comm) -> "Extents":
@@ -60,22 +62,23 @@ class Tally:
     def __neg__(self) -> "Tally":
         return Tally(-self.counts, -self.weight_levels, -self.sum_levels)
 
-    def weights(self) -> Array:
-        return _collapse(self._weights_or_counts())[:, 0]
+    @staticmethod
+    def of(sums: levels.Sums) -> "Tally":
+        return Tally(sums.counts, sums.weights, sums.points)
+
+    def means_and_weights(self, d: int) -> tuple[Array, Array]:
+        """Zeros for an empty cluster."""
+        sums = np.ascontiguousarray(self.sum_levels)
+        return levels.means_of(self.counts, self.weight_levels, sums, d)
 
     def means(self, d: int) -> Array:
-        """Zeros for an empty cluster."""
-        means = np.empty(len(self.counts) * d + 8)
-        levels.quotients(np.ascontiguousarray(self.sum_levels), self._weights_or_counts(), means)
-        return means[:-8].reshape(-1, d)
+        return self.means_and_weights(d)[0]
 
-    def _weights_or_counts(self) -> Array:
-        return (
-            self.weight_levels if len(self.weight_levels) else self.counts.reshape(1, -1, 1) * 1.0
-        )
+    def weights(self) -> Array:
+        return self.means_and_weights(0)[1]
 
     def sums(self, d: int) -> Array:
-        return _collapse(self.sum_levels)[:, :d]
+        return reduce(np.add, self.sum_levels)[:, :d]
 
 
 class RunningTally:
@@ -87,50 +90,58 @@ class RunningTally:
         bits += 0 if rows.weights is None else 12  # for the rounding errors of products
         terms = extents.largest * extents.heaviest, extents.smallest * extents.lightest
         self._grids = levels.grids_for(*terms, bits, rows.n_total)
-        self._weight_grids = _NO_WEIGHTS
+        self._weight_grids = NO_WEIGHTS
         if rows.weights is not None:
             self._weight_grids = levels.grids_for(
                 extents.heaviest, extents.lightest, 53, rows.n_total
             )
         self._shape = len(self._grids), k, -(-sample.shape[1] // 8) * 8
         # Where tallies are large, searching dwarfs adding, and threads can take turns.
-        copies = rows.threads if 8 * np.prod(self._shape) < _SHARED_ABOVE_BYTES else 1
+        copies = rows.threads if 8 * math.prod(self._shape) < _SHARED_ABOVE_BYTES else 1
         self._copies = [self.empty() for _ in range(copies)]
-        self._free: queue.SimpleQueue[Tally] = queue.SimpleQueue()
+        self._free: queue.SimpleQueue[levels.Sums] = queue.SimpleQueue()
         for copy in self._copies:
             self._free.put(copy)
 
-    def empty(self) -> Tally:
-        k = self._shape[1]
-        weight_levels = np.zeros((len(self._weight_grids), k, 8))
-        # Padded, so that two threads' counts never share a cache line.
-        return Tally(np.zeros(k + 16, np.int64)[:k], weight_levels, np.zeros(self._shape))
+    def empty(self) -> levels.Sums:
+        k, grids = self._shape[1], (self._weight_grids, self._grids)
+        # Padded, so that two threads' never share a cache line.
+        counts, weights = np.zeros(k + 16, np.int64)[:k], np.zeros((len(grids[0]) + 16, k, 1))
+        return levels.Sums(counts, weights[:-16], np.zeros(self._shape), *grids)
 
-    def update(self, points: Matrix, weights: Array | None, before: Array, after: Array) -> None:
-        """Moves the rows whose label changed."""
-        tally = self._free.get()
-        try:
-            self.update_one(tally, points, weights, before, after)
-        finally:
-            self._free.put(tally)
-
-    def update_one(
-        self, tally: Tally, points: Matrix, weights: Array | None, before: Array, after: Array
+    def update(
+        self,
+        points: Matrix,
+        weights: Array | None,
+        before: Array,
+        after: Array,
+        changed: Array | None = None,
     ) -> None:
-        moves = levels.changed_rows(before, after), before, after
-        factors = _NO_WEIGHTS if weights is None else weights
-        levels.move_counts(factors, *moves, tally.counts)
-        if is_sparse(points):
-            csr = sparse.csr_of(points)
-            levels.move_sparse_rows(csr, factors, *moves, self._grids, tally.sum_levels)
-        else:
-            levels.move_rows(points, factors, *moves, self._grids, tally.sum_levels)
-        if weights is not None:
-            column = weights.reshape(-1, 1)
-            levels.move_rows(column, _NO_WEIGHTS, *moves, self._weight_grids, tally.weight_levels)
+        """Moves the rows whose label changed. If they are listed, only theirs are read."""
+        sums = self._free.get()
+        try:
+            move_rows(sums, points, weights, before, after, changed)
+        finally:
+            self._free.put(sums)
 
     def total(self) -> Tally:
-        return reduce(Tally.__add__, self._copies)
+        return reduce(Tally.__add__, map(Tally.of, self._copies))
+
+
+def move_rows(
+    sums: levels.Sums,
+    points: Matrix,
+    weights: Array | None,
+    before: Array,
+    after: Array,
+    changed: Array | None = None,
+) -> None:
+    changed = levels.changed_rows(before, after) if changed is None else changed
+    factors = NO_WEIGHTS if weights is None else weights
+    if is_sparse(points):
+        levels.move_sparse_rows(sparse.csr_of(points), factors, changed, before, after, sums)
+    else:
+        levels.move_rows(points, factors, changed, before, after, sums)
 
 
 def _add_levels(a: Array, b: Array) -> Array:
@@ -140,7 +151,3 @@ def _add_levels(a: Array, b: Array) -> Array:
     longer, shorter = (a.copy(), b) if len(a) > len(b) else (b.copy(), a)
     longer[: len(shorter)] += shorter
     return longer
-
-
-def _collapse(parts: Array) -> Array:
-    return reduce(np.add, parts)
