@@ -15,7 +15,7 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.recipe import check_comparable
 from mpiclust.errors import InputError
-from mpiclust.kernels.sketches.lsh import ID_BITS, PLACE_BITS, Search, search_buckets
+from mpiclust.kernels.sketches.lsh import ID_BITS, PLACE_BITS, Search, rank_all, search_buckets
 from mpiclust.params.sketches import NeighborParams
 from mpiclust.sketches.bands import FULL_SCAN, Plan, as_words, cheapest_plan, random_band
 from mpiclust.sketches.base import Sketcher
@@ -25,7 +25,7 @@ from mpiclust.threads import thread_map
 
 NO_ROW = -1
 _SAMPLED_QUERIES, _SAMPLED_ROWS = 128, 2048
-_BATCH_BYTES = 2**28
+_BATCH_BYTES, _PAIRS_AT_ONCE = 2**28, 2**20
 
 
 class Neighbors(NamedTuple):
@@ -67,6 +67,11 @@ def search_neighbors(
     similarities = sketcher.similarity_at((matches >> ID_BITS) / size * scale)
     ids = np.where(found, matches % 2**ID_BITS, NO_ROW)
     return Neighbors(ids, np.where(found, similarities, np.nan), plan)
+
+
+def _is_large(k: int, n_rows: int) -> bool:
+    """Whether keeping k matches in order would take longer than comparing all rows."""
+    return k * k > n_rows
 
 
 def _place_among_ranks(count: int, comm: Comm) -> tuple[int, int]:
@@ -111,6 +116,8 @@ class _Index:
         n_queries = comm.sum(len(queries.words))
         if recall == 1 or n_queries <= 2 * _SAMPLED_QUERIES or n_rows < 2:
             return FULL_SCAN
+        if _is_large(self.k, n_rows) and not to_threshold:
+            return FULL_SCAN
         sample = queries.at(_evenly_spread(len(queries.words), _SAMPLED_QUERIES, comm))
         if to_threshold:
             wanted = np.bincount([self.most_differing], minlength=size + 1)
@@ -139,13 +146,17 @@ class _Index:
                 everyones = _Queries(np.concatenate(words), np.concatenate(own_ids))
                 found = self._search_own_rows(everyones, plan, advance)
                 mine = comm.exchange(np.split(found, np.cumsum([*map(len, words)])[:-1]))
-                matches[start : start + step] = np.sort(np.hstack(mine))[:, : self.k]
+                best = mine[0] if comm.size == 1 else np.sort(np.hstack(mine))
+                matches[start : start + step] = best[:, : self.k]
         return matches
 
     def _search_own_rows(self, queries: _Queries, plan: Plan, advance: progress.Advance) -> Array:
         matches = np.full((len(queries.words), self.k), self.no_match)
         measure = self.sketcher.measure
         search = Search(*queries, self.words, self.first_id, measure.compiled.low, matches)
+        if plan == FULL_SCAN and _is_large(self.k, len(self.words)):
+            self._rank_all(search, advance)
+            return matches
         numbers = np.arange(max(len(self.words), len(matches)))
         same_rows = np.array_equal(queries.own_ids, self.first_id + numbers[: len(self.words)])
 
@@ -161,6 +172,19 @@ class _Index:
             for asking, stored in thread_map(entries, bands, self.threads):
                 self._search_band(search, asking, stored, advance)
         return matches
+
+    def _rank_all(self, search: Search, advance: progress.Advance) -> None:
+        queries, rows = search.queries.view(np.uint8), search.rows.view(np.uint8)
+        step = _PAIRS_AT_ONCE // (len(rows) + self.k) + 1
+
+        def rank_some(first: int) -> None:
+            interrupts.allow()
+            rank_all(
+                search, some := queries[first : first + step], rows, first, self.most_differing
+            )
+            advance(len(some) / len(queries))
+
+        thread_map(rank_some, range(0, len(queries), step), self.threads)
 
     def _search_band(
         self, search: Search, asking: Array, stored: Array, advance: progress.Advance

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mpiclust.arrays import Array, Matrix, is_sparse
+from mpiclust.arrays import Array, Matrix, is_sparse, row_range
 from mpiclust.data.checking import first_fault
 from mpiclust.data.inputs.in_memory import as_matrix
 from mpiclust.data.recipe import Recipe, check_comparable, describe, metric_of
@@ -89,7 +89,7 @@ class Sketcher:
         n, d = rows.shape
         self.check_columns(d)
         out = np.empty((n, self.width), self.dtype_for(rows.dtype))
-        self._map(lambda span: self.fill(rows[span], out[span], span.start), self._spans(rows))
+        self._map(lambda at: self.fill(row_range(rows, at), out[at], at.start), self._spans(rows))
         return with_recipe(out, self.recipe(d))
 
     def sketch_rows(self, rows: Rows) -> Array:
@@ -99,7 +99,7 @@ class Sketcher:
 
             def sketch(block: Block) -> None:
                 for span in self._spans(block.stored):
-                    some, at = block.stored[span], block.span.start + span.start
+                    some, at = row_range(block.stored, span), block.span.start + span.start
                     piece = np.empty((some.shape[0], self.width), out.dtype)
                     self.fill(some, piece, rows.offset + at)
                     out[at : at + len(piece)] = piece  # so a column on disk knows what to release

@@ -65,9 +65,15 @@ class MinHash(TokenSketcher):
 
     def fill(self, rows: Matrix, out: Array, first_row: int) -> None:
         self._refuse_faults(rows, first_row)
-        row_of, columns = rows.nonzero()
-        ends = np.searchsorted(row_of, np.arange(len(out)), "right")
-        self._fill_from(Tokens(fold_integers(columns), ends), out)
+        if is_sparse(rows):
+            is_set = rows.data != 0
+            tokens = fold_integers(rows.indices[is_set])
+            ends = np.append(0, np.cumsum(is_set))[rows.indptr[1:]]
+        else:
+            is_set = rows != 0
+            tokens = np.broadcast_to(fold_integers(np.arange(rows.shape[1])), rows.shape)[is_set]
+            ends = np.cumsum(np.count_nonzero(is_set, axis=1))
+        self._fill_from(Tokens(tokens, ends), out)
 
     def distance_at(self, similarity: float) -> float:
         return 1 - similarity

@@ -43,7 +43,11 @@ class RandomMatrix:
     def apply_sparse(
         self, values: Array, columns: Array, ends: Array, out: Array, kept_columns: int = 0
     ) -> None:
-        parts = values.astype(out.dtype), columns.astype(np.int64), ends.astype(np.int64)
+        parts = (
+            np.require(values, out.dtype, ["C", "W"]),
+            columns.astype(np.int64),
+            ends.astype(np.int64),
+        )
         with self._panels_for(out, kept_columns) as (panels, padded):
             projection.project_sparse(*parts, panels, self.key, self.quantiles, padded)
 

@@ -24,12 +24,12 @@ def brute_force(sketcher, rows, queries, k):
 @pytest.mark.parametrize(
     "sketcher", [SimHash(64), SimHash(100), *(MinHash(40, bits=bits) for bits in (1, 4, 16, 32))]
 )
-@pytest.mark.parametrize("own_queries", [False, True])
-def test_a_recall_of_one_is_brute_force(sketcher, own_queries):
+@pytest.mark.parametrize(("own_queries", "k"), [(False, 7), (True, 24), (False, 99), (True, 600)])
+def test_a_recall_of_one_is_brute_force(sketcher, own_queries, k):
     rows, queries = (sketcher.transform(clustered(n, n).clip(0)) for n in (600, 70))
     queries = queries if own_queries else None
-    found = mpiclust.neighbors(rows, queries, 7, recall=1)
-    ids, similarities = brute_force(sketcher, rows, queries, 7)
+    found = mpiclust.neighbors(rows, queries, k, recall=1)
+    ids, similarities = brute_force(sketcher, rows, queries, k)
     np.testing.assert_array_equal(found.ids, ids)
     np.testing.assert_allclose(found.similarities, similarities, atol=1e-12)
 
@@ -46,6 +46,17 @@ def test_bands_reach_the_recall(sketcher, threshold):
         is_true = (found.ids[:, :, None] == exact.ids[:, None]).any(2) & (found.ids >= 0)
         assert (is_true | as_good).sum() / (exact.ids >= 0).sum() > recall - 0.03
         assert np.nanmin(found.similarities) >= threshold if threshold else found.ids.min() >= 0
+
+
+def test_many_neighbors_above_a_threshold_on_many_ranks():
+    rows = SimHash(64).transform(clustered(300))
+    ids, similarities = brute_force(SimHash(64), rows, None, 200)
+
+    def search(comm):
+        return mpiclust.neighbors(share_of(rows, comm), k=200, threshold=0.1, recall=1, comm=comm)
+
+    found = np.concatenate([part.ids for part in on_ranks(3, search)])
+    np.testing.assert_array_equal(found, np.where(similarities >= 0.1, ids, -1))
 
 
 @pytest.mark.parametrize("ranks", [2, 5])

@@ -12,14 +12,14 @@ from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
 from mpiclust.kernels.hashing import mix
-from mpiclust.kernels.sketches.packed import marks
+from mpiclust.kernels.sketches.packed import count_differing, marks
 
 ID_BITS = 40
 """A *match* is an int64 with a count of differing positions above a row id of this many bits."""
 PLACE_BITS = 32
 """Of a row's number in the entries of a search."""
 _PLACE = np.uint64(2**PLACE_BITS - 1)
-_TILE, _LANES, _AHEAD = 256, 8, 8
+_TILE, _LANES, _AHEAD, _STRIDE = 256, 8, 8, 16
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -54,12 +54,14 @@ class Search(NamedTuple):
 @inline
 def _insert(matches: Array, query: int, match: int) -> None:
     last = place = matches.shape[1] - 1
+    while place > _STRIDE and matches[query, place - _STRIDE] > match:
+        place -= _STRIDE
     while place and matches[query, place - 1] > match:
         place -= 1
     if match >= matches[query, last] or (place and matches[query, place - 1] == match):
         return
-    for at in range(last, place, -1):
-        matches[query, at] = matches[query, at - 1]
+    for behind in range(last - place):  # unsigned, so that it becomes a memmove
+        matches[query, np.uint64(last - behind)] = matches[query, np.uint64(last - behind - 1)]
     matches[query, place] = match
 
 
@@ -138,3 +140,34 @@ def search_buckets(search: Search, asking: Array, stored: Array) -> None:
                 still_open += search.matches[open_queries[i], last] > ids[count - 1]
             n_open = still_open
         q = next_q
+
+
+@kernel
+def rank_all(search: Search, queries: Array, rows: Array, first: int, most_differing: int) -> None:
+    """A counting sort of all rows for each query from `first` on. Sketches are rows of bytes.
+
+    Slower for each row than `search_buckets`, but no slower for many matches than for few.
+    """
+    counts, places = np.empty(len(rows), np.uint32), np.empty(most_differing + 2, np.int64)
+    k, too_many = search.matches.shape[1], most_differing + 1
+    for query in range(len(queries)):
+        for count in range(len(places)):
+            places[count] = 0
+        own = search.own_ids[first + query] - search.first_id
+        for row in range(len(rows)):
+            differing = count_differing(queries, query, rows, row, search.low)
+            counts[row] = too_many if row == own or differing > too_many else differing
+            places[counts[row]] += 1
+        before = 0
+        for count in range(too_many):
+            size = places[count]
+            places[count] = before
+            before += size
+        places[too_many] = k
+        for row in range(len(rows)):
+            place = places[counts[row]]
+            if place < k:
+                places[counts[row]] += 1
+                search.matches[first + query, place] = (
+                    np.int64(counts[row]) << ID_BITS | search.first_id + row
+                )

@@ -17,6 +17,7 @@ from mpiclust.kernels.hashing import mix, uniform_at
 PANEL_BITS = max(2 * simd.REGISTER_BITS, 512)
 """Six rows times a panel of outputs fill most of the registers."""
 _CACHED_BYTES = 2**17
+_AHEAD = 32
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -109,8 +110,10 @@ def project_sparse(
         start = 0
         for row in range(len(ends)):
             sums = simd.splat(out.dtype.type(0), lanes)
+            simd.prefetch(out, (row + 4) * out.shape[1] + panel * lanes)
             for i in range(start, ends[row]):
-                column = simd.item(columns, i)
+                column, later = simd.item(columns, i), min(i + _AHEAD, len(columns) - 1)
+                simd.prefetch(panels, (panel * kept + min(simd.item(columns, later), kept)) * lanes)
                 if column < kept:
                     entries = simd.load(panels, (panel * kept + column) * lanes, lanes)
                 else:
