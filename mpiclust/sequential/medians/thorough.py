@@ -4,6 +4,8 @@ Local search alone ends about 1% above the optimum in the plane. Starts from the
 short annealing runs, each crossed with the best plan so far, close most of that gap.
 """
 
+import math
+
 import numpy as np
 
 from mpiclust import interrupts, progress
@@ -16,7 +18,8 @@ from mpiclust.sequential.medians.table import Plan, Table
 from mpiclust.threads import thread_map
 
 _ROUNDS, _UNSETTLED_ROUNDS = 18, 6
-_CLOSE_ENOUGH = 1e-4
+_CLOSE_ENOUGH, _CLOSE_IF_CONVINCED = 1e-4, 2e-3
+_FEWEST_REPEATS = 3
 _ANNEALINGS = 6
 _LINK_VISITS, _MOST_SWEEPS = 6e6, 200
 """Of one annealing run."""
@@ -38,10 +41,12 @@ def solve(instance: Instance, rng: np.random.Generator) -> tuple[Standing, float
 def _best_in(table: Table, rng: np.random.Generator) -> tuple[Standing, float | None]:
     plan, relaxation = table.descend(table.incumbent, table.everyone), Relaxation(table)
 
+    # Annealing does not improve a plan that many further starts lead back to.
+    repeats, convincing = 0, max(_FEWEST_REPEATS, len(plan.centers) // 3)
+
     def is_settled() -> bool:
-        return (plan.cost - table.standing.outliers_pay) / (
-            1 + _CLOSE_ENOUGH
-        ) <= relaxation.lower_bound
+        gap = _CLOSE_ENOUGH if repeats < convincing else _CLOSE_IF_CONVINCED
+        return plan.cost - table.standing.outliers_pay <= relaxation.lower_bound * (1 + gap)
 
     with progress.task("relaxation", _ROUNDS) as advance:
         for number in range(_ROUNDS):
@@ -50,10 +55,14 @@ def _best_in(table: Table, rng: np.random.Generator) -> tuple[Standing, float | 
             relaxation.ascend(plan.cost)
             if number >= _UNSETTLED_ROUNDS:
                 rival = table.descend(relaxation.favourites(), relaxation.shortlist)
-                plan = table.crossed(plan, rival, relaxation.shortlist)
+                if math.isclose(rival.cost, plan.cost):
+                    repeats += 1
+                else:
+                    crossed = table.crossed(plan, rival, relaxation.shortlist)
+                    plan, repeats = crossed, repeats if crossed is plan else 0
             interrupts.allow()
             advance(1)
-    if not is_settled():
+    if repeats < convincing and not is_settled():
         plan = annealed(table, plan, relaxation.shortlist, _ANNEALINGS, _LINK_VISITS, rng)
     found = table.confirmed(table.descend(plan.centers, table.everyone))
     return found, relaxation.lower_bound if table.n_from_queue == len(table.instance) else None
