@@ -1,6 +1,7 @@
 """Sum of radii: solve a farthest-first coreset, and fit its balls to all rows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.evaluation import evaluate_nearest
-from mpiclust.distributed.farthest import farthest_rows
+from mpiclust.distributed.farthest import Farthest, farthest_rows
 from mpiclust.distributed.fetching import fetch, fetch_stored
 from mpiclust.distributed.gonzalez import farthest_first
 from mpiclust.distributed.nearest import Nearest
@@ -22,43 +23,62 @@ from mpiclust.kernels.radii import move_into_balls
 from mpiclust.metrics.base import Metric
 from mpiclust.params.sumradii import SumOfRadiiParams
 from mpiclust.result import Assignment, Solution
-from mpiclust.sequential.radii import MOST_POINTS, Balls, fitted, improved, solve
+from mpiclust.sequential.radii import MOST_POINTS, Balls, cheapest, fitted, improved, solve
 
 MOST_BALLS = 2000
 _EXTREMES, _ALL_ROWS = 512, MOST_POINTS
 _DRAWN = 256
 """Farthest-first finds the rim, but good centers lie inside."""
 _MOST_ROUNDS, _ADDED_A_ROUND, _CLOSE_ENOUGH = 3, 128, 2e-3
-_MISJUDGED = 1.02
+_MISJUDGED, _FEW_BALLS = 1.02, (8, 24)
 
 
 def auto(rows: Rows, params: SumOfRadiiParams, comm: Comm) -> Solution:
     k, metric = params.n_clusters, rows.metric
+    bound: float | None
     if MOST_BALLS < k < rows.n_total:
         raise InputError(f"k={k} is beyond the limit of {MOST_BALLS:,} balls")
     if rows.n_total <= _ALL_ROWS and k < rows.n_total:
         coreset = comm.broadcast(every_row(rows, comm))
+        balls, bound = comm.on_root(lambda: solve(_distances(coreset, metric), k))
+        best = Balls(coreset.ids[balls.centers], balls.radii)
     else:
         picks, radius = farthest_first(rows, max(_EXTREMES, 2 * k), None, comm)
         if len(picks) <= k:
             return _solution(rows, picks, np.full(len(picks), radius), 0.0, len(picks), comm)
-        drawn = draw_by_weight(rows, _DRAWN, np.random.default_rng(params.random_state), comm)
-        coreset = fetch(rows, np.append(picks, np.setdiff1d(drawn, picks)), comm)
-        coreset = replace(coreset, radius=radius)
-    balls, bound = comm.on_root(partial(_solve, coreset, metric, k, rows.n_total <= _ALL_ROWS))
-
-    best = _lifted(rows, coreset, balls, k, comm)
-    if best.cost > balls.cost * _MISJUDGED and metric.obeys_triangle:
-        # Many small balls look cheap between sparse points, so charge for the rows around them.
-        halos = label_by_balls(rows, coreset.points, np.full(len(coreset), np.inf), comm)[1]
-        cautious = comm.on_root(lambda: solve(_distances(coreset, metric) + halos[:, None], k)[0])
-        best = min(best, _lifted(rows, coreset, cautious, k, comm), key=lambda found: found.cost)
+        coreset = replace(_with_drawn(rows, picks, params.random_state, comm), radius=radius)
+        balls, bound = comm.on_root(partial(_solve_for_all, coreset, metric, k))
+        found = [_lifted(rows, coreset, balls, k, comm)]
+        if found[0].cost > balls.cost * _MISJUDGED and metric.obeys_triangle:
+            coarse = _with_drawn(rows, picks[:_EXTREMES], params.random_state, comm)
+            found += _with_fewer(rows, coarse, k, comm)
+        best = cheapest(_peeled(rows, balls, k, comm) for balls in found)
     # Balls that have grown may now hold rows of others, which then shrink for good.
     assignment, radii = label_by_balls(
         rows, fetch(rows, best.centers, comm).points, best.radii, comm
     )
     is_used = assignment.sizes > 0
     return _solution(rows, best.centers[is_used], radii[is_used], bound, len(coreset), comm)
+
+
+def _with_drawn(rows: Rows, picks: Array, seed: int, comm: Comm) -> Coreset:
+    drawn = draw_by_weight(rows, _DRAWN, np.random.default_rng(seed), comm)
+    return fetch(rows, np.append(picks, np.setdiff1d(drawn, picks)), comm)
+
+
+def _with_fewer(rows: Rows, coreset: Coreset, k: int, comm: Comm) -> Iterator[Balls]:
+    """Other covers, for when many small balls looked cheap between sparse points, and were not."""
+
+    def solved(count: int, charges: Array | float) -> Balls:
+        return comm.on_root(lambda: solve(_distances(coreset, rows.metric) + charges, count)[0])
+
+    # A ball is charged for the rows around the points that it holds.
+    halos = label_by_balls(rows, coreset.points, np.full(len(coreset), np.inf), comm)[1]
+    cautious = solved(k, halos[:, None])
+    yield _lifted(rows, coreset, cautious, len(cautious.centers), comm)
+    for count in _FEW_BALLS:
+        if count < k:
+            yield _lifted(rows, coreset, solved(count, 0.0), count, comm)
 
 
 def _lifted(rows: Rows, coreset: Coreset, balls: Balls, k: int, comm: Comm) -> Balls:
@@ -68,10 +88,23 @@ def _lifted(rows: Rows, coreset: Coreset, balls: Balls, k: int, comm: Comm) -> B
         assignment, radii = label_by_balls(rows, coreset.points[balls.centers], balls.radii, comm)
         tried.append(Balls(coreset.ids[balls.centers], radii))
         if len(tried) == _MOST_ROUNDS or radii.sum() <= balls.cost * (1 + _CLOSE_ENOUGH):
-            return min(tried, key=lambda found: found.cost)
-        protruding = np.setdiff1d(_protruding(rows, assignment, balls.radii, comm), coreset.ids)
+            return cheapest(tried)
+        outermost = _outermost(rows, assignment, balls.radii, _ADDED_A_ROUND, comm)
+        protruding = np.setdiff1d(outermost.ids[outermost.surrogates > 0], coreset.ids)
         coreset = Coreset.union([coreset, fetch(rows, protruding, comm)])
         balls = comm.on_root(partial(_refit, coreset, rows.metric, balls, k))
+
+
+def _peeled(rows: Rows, balls: Balls, k: int, comm: Comm) -> Balls:
+    """Spends the balls that are left on the rows nearest to the rims, one each."""
+    if not (spare := k - len(balls.centers)):
+        return balls
+    assignment = label_by_balls(rows, fetch(rows, balls.centers, comm).points, balls.radii, comm)[0]
+    rims = np.where(balls.radii > 0, balls.radii, np.inf)
+    outermost = _outermost(rows, assignment, rims, spare, comm).ids[:spare]
+    centers = np.append(balls.centers, np.setdiff1d(outermost, balls.centers))
+    radii = np.pad(balls.radii, (0, len(centers) - len(balls.centers)))
+    return Balls(centers, label_by_balls(rows, fetch(rows, centers, comm).points, radii, comm)[1])
 
 
 def label_by_balls(
@@ -99,11 +132,10 @@ def label_by_balls(
     return replace(nearest, objective=math.fsum(needed), sizes=comm.sum(sizes.sum(axis=0))), needed
 
 
-def _solve(coreset: Coreset, metric: Metric, k: int, is_whole: bool) -> tuple[Balls, float | None]:
+def _solve_for_all(coreset: Coreset, metric: Metric, k: int) -> tuple[Balls, float | None]:
+    """Balls for the coreset, and a lower bound for the rows that it stands for."""
     distances = _distances(coreset, metric)
     balls, bound = solve(distances, k)
-    if is_whole:
-        return balls, bound
     if not metric.obeys_triangle:
         return balls, None
     # A ball of the optimum, moved to a coreset point, grows by the coreset's radius or doubles.
@@ -120,14 +152,15 @@ def _distances(coreset: Coreset, metric: Metric) -> Array:
     return metric.to_distance(metric.pairwise(coreset.points, coreset.points))
 
 
-def _protruding(rows: Rows, assignment: Assignment, radii: Array, comm: Comm) -> Array:
-    """The rows that lie farthest outside their balls."""
+def _outermost(
+    rows: Rows, assignment: Assignment, radii: Array, count: int, comm: Comm
+) -> Farthest:
+    """The rows that lie farthest outside their balls, or least deep inside."""
 
     def excess(block: Block) -> Array:
         return assignment.distances[block.span] - radii[assignment.labels[block.span]]
 
-    found = farthest_rows(rows, excess, _ADDED_A_ROUND, comm, by_weight=False)
-    return found.ids[found.surrogates > 0]
+    return farthest_rows(rows, excess, count, comm, by_weight=False)
 
 
 def _solution(

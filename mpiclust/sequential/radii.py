@@ -6,6 +6,7 @@ stands in where no price gives k. Local search then improves the best few covers
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ from mpiclust.kernels.radii import best_split, raise_duals
 
 MOST_POINTS = 1024
 """Of the primal-dual method, whose time is cubic."""
-_PRICES, _COVERS_IMPROVED = 14, 2
+_PRICES, _COVERS_IMPROVED, _SINGLES_A_BALL = 14, 2, 8
+_HOPELESS = 3
+"""A cover that costs this many times as much as another is not worth improving."""
 _MOST_EFFORT = 1e9
 """Distances that the improvement of one cover may look at."""
 
@@ -30,6 +33,10 @@ class Balls(NamedTuple):
         return float(self.radii.sum())
 
 
+def cheapest(covers: Iterable[Balls]) -> Balls:
+    return min(covers, key=lambda cover: cover.cost)
+
+
 def solve(distances: Array, k: int) -> tuple[Balls, float]:
     """At most k balls, and a lower bound for centers among these points.
 
@@ -39,13 +46,15 @@ def solve(distances: Array, k: int) -> tuple[Balls, float]:
     covers = sorted({cover.cost: cover for cover in covers}.values(), key=lambda cover: cover.cost)
     others = _farthest_first(distances, k), _one_large(distances, k), _one_large(distances, 1)
     covers = [*covers[:_COVERS_IMPROVED], *others]
-    return min((improved(distances, cover, k) for cover in covers), key=lambda b: b.cost), bound
+    limit = _HOPELESS * cheapest(covers).cost
+    return cheapest(improved(distances, c, k) for c in covers if c.cost <= limit), bound
 
 
 def _primal_dual(distances: Array, k: int) -> tuple[list[Balls], float]:
     """Bisects the price of a ball. Returns the covers of at most k balls, and the best bound."""
     order = np.ascontiguousarray(np.argsort(distances.T, axis=1, kind="stable"))
-    ranks, radii = np.argsort(order, axis=1), np.take_along_axis(distances.T, order, 1)
+    ranks, radii = np.empty_like(order), np.take_along_axis(distances.T, order, 1)
+    np.put_along_axis(ranks, order, np.arange(len(order)), 1)
     covers, bound, high = [], 0.0, 2 * float(radii.max())
     low = max(float(radii[radii > 0].min(initial=high)), high * 1e-9) / 8
     with progress.task("primal-dual", _PRICES) as advance:
@@ -132,7 +141,12 @@ def _pairs(distances: Array, centers: Array, radii: Array, is_changed: Array) ->
     """Those that may gain, smallest first: a ball with itself, one nearby or a spare one."""
     sizes, is_used = np.maximum(radii, 0), radii >= 0
     together = sizes[:, None] + sizes
-    worth = (distances[np.ix_(centers, centers)] <= 3 * together) & is_used[:, None] & is_used
+    apart = distances[np.ix_(centers, centers)]
+    worth = (apart <= 3 * together) & is_used[:, None] & is_used
+    # Any ball of radius 0 serves as well as another, but the nearest are cheapest to take in.
+    singles, large = np.flatnonzero(radii == 0), np.flatnonzero(sizes)[:, None]
+    far = singles[np.argsort(apart[large, singles], axis=1, kind="stable")[:, _SINGLES_A_BALL:]]
+    worth[large, far] = worth[far, large] = False
     worth &= (together > 0) & (is_changed[:, None] | is_changed)
     spares = np.flatnonzero(~is_used)
     if len(spares):

@@ -83,6 +83,15 @@ def test_duplicates_and_rows_without_weight(copies):
     assert model.objective_ == 2
 
 
+def test_more_balls_cost_less_on_a_sample(monkeypatch):
+    for name, value in {"_ALL_ROWS": 0, "_EXTREMES": 60, "_DRAWN": 30}.items():
+        monkeypatch.setattr(distributed, name, value)
+    rows = np.random.default_rng(0).random((3000, 2))
+    models = [SumOfRadii(k).fit(rows) for k in (1, 8, 30, 100)]
+    assert (np.diff([model.objective_ for model in models]) < 0).all()
+    assert_labels_follow_balls(models[-1], rows)
+
+
 def test_too_many_balls_are_refused():
     with pytest.raises(InputError, match="k=2500 is beyond the limit"):
         SumOfRadii(2500).fit(clumps(0, 3000))
