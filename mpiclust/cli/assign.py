@@ -9,6 +9,7 @@ from mpiclust.errors import InputError
 from mpiclust.params.common import OutlierParams
 from mpiclust.params.files import InputParams, OutputParams
 from mpiclust.params.tools import AssignParams
+from mpiclust.problems.applying import NewRows
 from mpiclust.problems.catalog import problem_named, stored_params
 
 
@@ -25,6 +26,7 @@ def run(asked: AssignParams, reading: InputParams, writing: OutputParams, comm: 
     elif asked.n_outliers:
         raise InputError(f"a {params.problem_name} result has no outliers, so -z does not apply")
     limit = fitted.summary.get("outlier_distance") if asked.n_outliers is None else None
-    result = problem_named(params.problem_name).apply(fitted, source, params, comm, limit)
+    problem = problem_named(params.problem_name)
+    result = NewRows(problem, fitted, source, params, comm).result(limit)
     result.summary["assigned_with"] = asked.result
     deliver(result, reading, writing, comm)

@@ -55,7 +55,7 @@ def _run_parser() -> _Parser:
         description='Run the command that a file names, as in command = "kmeans". Its other keys '
         "are that command's flags without the dashes, and `inputs`. Flags override the file.",
     )
-    parser.add_argument("config", metavar="CONFIG.toml")
+    parser.add_argument("config", metavar="CONFIG.toml", help="the command and its settings")
     return parser
 
 

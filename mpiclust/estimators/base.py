@@ -10,12 +10,11 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.comm.launcher import wrap
-from mpiclust.data.inputs.missing import is_dropped
 from mpiclust.data.loading import as_source
-from mpiclust.data.rows import Block
 from mpiclust.errors import InputError
+from mpiclust.problems.applying import NewRows
 from mpiclust.problems.base import Problem
-from mpiclust.result import Assignment, Result
+from mpiclust.result import Result
 
 
 class Estimator:
@@ -38,29 +37,15 @@ class Estimator:
 
     def predict(self, X: Any) -> Array:
         """Each row's cluster. After a fit with outliers, -1 for rows as far out as those were."""
-        self._require_fit()
-        return self._apply(X, None, self.summary_.get("outlier_distance")).labels
+        return self._compared(X).assignment(self.summary_.get("outlier_distance")).labels
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each center."""
-        self._require_fit()
-        source = as_source(X)
-        rows = self.problem.rows(source, self._params(Comm()), Comm(), self.result_)
-        metric, centers = rows.metric, rows.metric.embed(self.result_.solution.centers)
-        distances = np.empty((len(rows), len(centers)))
-
-        def measure(block: Block) -> None:
-            distances[block.span] = metric.to_distance(metric.pairwise(block.points, centers))
-            if source.drops_rows and block.weights is not None:
-                distances[block.span][is_dropped(block.weights)] = np.nan
-
-        rows.map(measure)
-        return distances
+        return self._compared(X).distances()
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the objective on these rows, so that higher is better."""
-        self._require_fit()
-        return -self._apply(X, sample_weight, None).objective
+        return -self._compared(X, sample_weight).assignment(None).objective
 
     def save(self, path: str | Path, comm: Any = None) -> None:
         """Writes the result file. After a fit on several ranks, all call this with `comm`."""
@@ -127,8 +112,7 @@ class Estimator:
             error = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", InputError)
             raise error(f"this {type(self).__name__} is not fitted yet; call fit first")
 
-    def _apply(self, X: Any, sample_weight: Any, limit: float | None) -> Assignment:
-        source, params = as_source(X, sample_weight), self._params(Comm())
-        assignment = self.problem.apply(self.result_, source, params, Comm(), limit).assignment
-        assert assignment is not None
-        return assignment
+    def _compared(self, X: Any, sample_weight: Any = None) -> NewRows:
+        self._require_fit()
+        source, alone = as_source(X, sample_weight), Comm()
+        return NewRows(self.problem, self.result_, source, self._params(alone), alone)

@@ -1,28 +1,25 @@
-"""The course of a run, which the command line and the estimators share."""
+"""The course of a fit, which the command line and the estimators share."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.inputs.matrix import with_row_ids
-from mpiclust.data.inputs.missing import mark_dropped
 from mpiclust.data.loading import load_rows
 from mpiclust.data.rows import Rows
 from mpiclust.data.source import Source
 from mpiclust.distributed import scaling
-from mpiclust.distributed.evaluation import evaluate, evaluate_nearest, budget_beyond
-from mpiclust.distributed.nearest import Nearest
+from mpiclust.distributed.evaluation import evaluate
 from mpiclust.errors import InputError
 from mpiclust.metrics.base import Metric
 from mpiclust.metrics.catalog import metric_named
 from mpiclust.params.common import CenterParams, OutlierParams, Params
 from mpiclust.params.options import check_choice
 from mpiclust.problems.sketch_input import metric_for
-from mpiclust.problems.summary import summary_of
+from mpiclust.problems.summary import result_of
 from mpiclust.problems.tiny import is_tiny, on_distinct_rows
 from mpiclust.progress import log
 from mpiclust.result import Assignment, Result, Solution
@@ -57,13 +54,13 @@ class Problem:
         with _checkpointing(params, comm) as resume:
             rows = self.rows(source, params, comm)
             if source.drops_rows:  # which bring weights, though z may be a count of rows
-                _resolve_outliers(params, rows, source.has_weights)
+                resolve_outliers(params, rows, source.has_weights)
             self.resolve(params, rows, comm)
             resume(rows)
             method = self._wrapped(self.method_for(params), rows, params)
             solution, assignment = self.solve(method, rows, params, comm)
         self.remark(solution, assignment, params, comm)
-        return self._result(source, rows, solution, assignment, params, comm)
+        return result_of(source, rows, solution, assignment, params, comm)
 
     def method_for(self, params: Any) -> Method:
         return resolve_name(_ONE_PASS if _is_streaming(params) else self.methods[params.method])
@@ -86,49 +83,6 @@ class Problem:
             return answer
         with comm.clock.phase("assign"):
             return answer, self.assign(rows, answer, params, comm)
-
-    def apply(
-        self, fitted: Result, source: Source, params: Any, comm: Comm, limit: float | None
-    ) -> Result:
-        """Labels other rows. Those beyond `limit` are outliers, or else the farthest z."""
-        params.check()
-        rows = self.rows(source, params, comm, fitted)
-        params.n_threads, params.memory = rows.threads, rows.memory
-        solution = Solution(
-            fitted.solution.centers, fitted.solution.center_rows, arrays=fitted.solution.arrays
-        )
-        with comm.clock.phase("assign"):
-            if limit is not None:
-                nearest = Nearest(rows).add(rows.metric.embed(solution.centers))
-                params.n_outliers = budget_beyond(nearest, limit, comm)
-                assignment = evaluate_nearest(nearest, self.power, params.n_outliers, comm)
-            else:
-                is_weighted = source.has_weights if source.drops_rows else rows.weights is not None
-                _resolve_outliers(params, rows, is_weighted)
-                assignment = self.assign(rows, solution, params, comm)
-        result = self._result(source, rows, solution, assignment, params, comm)
-        result.summary["columns"] = fitted.summary.get("columns")
-        if limit is not None:
-            result.summary["outlier_distance"] = limit
-        return result
-
-    def _result(
-        self,
-        source: Source,
-        rows: Rows,
-        solution: Solution,
-        assignment: Assignment,
-        params: Any,
-        comm: Comm,
-    ) -> Result:
-        solution = replace(solution, arrays=solution.arrays | scaling.arrays_of(rows))
-        dropped = mark_dropped(rows, assignment, comm) if source.drops_rows else 0
-        summary = summary_of(rows, solution, assignment, params, comm)
-        return Result(
-            solution,
-            assignment,
-            summary | {"dropped": dropped, "columns": source.column_names, "recipe": source.recipe},
-        )
 
     def rows(self, source: Source, params: Any, comm: Comm, fitted: Result | None = None) -> Rows:
         """This rank's rows, to fit or to compare with what was `fitted`."""
@@ -163,7 +117,7 @@ class Problem:
         params.n_threads, params.memory = rows.threads, rows.memory
         if isinstance(params, CenterParams):
             params.check_k(rows.n_total)
-        _resolve_outliers(params, rows, rows.weights is not None)
+        resolve_outliers(params, rows, rows.weights is not None)
 
     def assign(self, rows: Rows, solution: Solution, params: Any, comm: Comm) -> Assignment:
         centers = rows.metric.embed(solution.centers)
@@ -179,7 +133,7 @@ def _is_streaming(params: Params) -> bool:
     return getattr(params, "is_streaming", False)
 
 
-def _resolve_outliers(params: Params, rows: Rows, is_weighted: bool) -> None:
+def resolve_outliers(params: Params, rows: Rows, is_weighted: bool) -> None:
     if isinstance(params, OutlierParams):
         params.n_outliers = params.outlier_weight(rows.total_weight, is_weighted)
 

@@ -1,6 +1,6 @@
-"""The summary of a run, as plain values that JSON can hold."""
+"""The result of a run, and its summary in plain values that JSON can hold."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from os import PathLike, fspath
 from typing import Any
 
@@ -8,8 +8,21 @@ import numpy as np
 
 from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import peak_memory
+from mpiclust.data.inputs.missing import mark_dropped
 from mpiclust.data.rows import Rows
-from mpiclust.result import Assignment, Solution
+from mpiclust.data.source import Source
+from mpiclust.distributed import scaling
+from mpiclust.result import Assignment, Result, Solution
+
+
+def result_of(
+    source: Source, rows: Rows, solution: Solution, assignment: Assignment, params: Any, comm: Comm
+) -> Result:
+    solution = replace(solution, arrays=solution.arrays | scaling.arrays_of(rows))
+    dropped = mark_dropped(rows, assignment, comm) if source.drops_rows else 0
+    of_input = {"dropped": dropped, "columns": source.column_names, "recipe": source.recipe}
+    summary = summary_of(rows, solution, assignment, params, comm)
+    return Result(solution, assignment, summary | of_input)
 
 
 def summary_of(
@@ -48,10 +61,10 @@ def _plain(value: Any) -> Any:
     """A setting as JSON can hold it."""
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, str | int | float | None):
+        return value
     if isinstance(value, PathLike):
         return fspath(value)
     if isinstance(value, list | tuple | range | np.ndarray) and np.ndim(value) == 1:
         return np.asarray(value).tolist()
-    if isinstance(value, str | int | float | None):
-        return value
     return f"<{type(value).__name__}>"
