@@ -81,7 +81,8 @@ class Reservoir(Stateful):
     def _sweep(self) -> None:
         if len(self._pieces) > 1:
             for place, piece in enumerate(self._pieces):
-                self._pieces[place] = piece[np.flatnonzero(piece.lots < self._chances(piece))]
+                if not (stays := piece.lots < self._chances(piece)).all():
+                    self._pieces[place] = piece[np.flatnonzero(stays)]
             self.drawn = Drawn.union(self._pieces)
 
     def _chances(self, drawn: Drawn) -> Array:

@@ -33,10 +33,18 @@ class ScreenedSample(Summary):
         self.reservoir = Reservoir(goal, size)
         self.facilities = Phases(goal, n_facilities)
         self.waiting = goal.no_members()
-        """Rows that passed the screen, weighted to make up for those that did not."""
         self.anchors = goal.no_members()
         """The first row of each stream that is merged here. New rows join the first."""
         self._key = goal.key(Use.SCREEN)
+
+    @property
+    def waiting(self) -> Members:
+        """Rows that passed the screen, weighted to make up for those that did not."""
+        return Members.union(self._passed)
+
+    @waiting.setter
+    def waiting(self, rows: Members) -> None:
+        self._passed, self._n_waiting = [rows], len(rows)
 
     def absorb(self, rows: Members) -> None:
         metric, power = self.goal.metric, self.goal.power
@@ -46,7 +54,7 @@ class ScreenedSample(Summary):
         costs, start = np.empty(len(rows)), 0
         while start < len(rows):
             price, rest = self.facilities.price / _OVERSAMPLING, slice(start, None)
-            at = np.empty(_SEARCHED_TOGETHER - len(self.waiting), np.int64)
+            at = np.empty(_SEARCHED_TOGETHER - self._n_waiting, np.int64)
             columns = points[rest], rows.weights[rest], rows.ids[rest]
             rule = Rule(price=price, key=self._key)
             taken, count = screen(metric.compiled, *columns, anchor, rule, power, costs[rest], at)
@@ -55,10 +63,11 @@ class ScreenedSample(Summary):
                 passed = rows[at]
                 if price:
                     passed.weights[:] *= np.maximum(price / costs[at], 1)
-                self.waiting = Members.union([self.waiting, passed])
-            if len(self.waiting) == _SEARCHED_TOGETHER:
-                self.facilities.absorb(self.waiting)
-                self.waiting = self.waiting[:0]
+                self._passed.append(passed)
+                self._n_waiting += count
+            if self._n_waiting == _SEARCHED_TOGETHER:
+                self.facilities.absorb(waiting := self.waiting)
+                self.waiting = waiting[:0]
             start += taken
         self.reservoir.offer(rows, costs)
         totals = self.anchors.weights, self.anchors.spreads
@@ -79,7 +88,7 @@ class ScreenedSample(Summary):
         members = facilities.members
         labels, _ = sample.nearest(members.stored, self.goal.metric)
         missed = members[np.flatnonzero(np.bincount(labels, minlength=len(members)) == 0)]
-        return Members.union([sample, missed])
+        return Members.union([sample, missed]) if len(missed) else sample
 
     def finish(self, z: float) -> Solution:
         return self.solved(self.kept(), z, is_exact=self._is_exact())
@@ -89,7 +98,7 @@ class ScreenedSample(Summary):
         return members.cost_bound(centers, self.goal.metric, self.goal.power, z)
 
     def _is_exact(self) -> bool:
-        return self.reservoir.is_whole or not self._all_facilities().price
+        return self.reservoir.is_whole or not (self.facilities.price or self._all_facilities().price)
 
     def _all_facilities(self) -> Phases:
         facilities = copy.deepcopy(self.facilities)
