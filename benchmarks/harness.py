@@ -75,6 +75,11 @@ def race(
         figure(f"speed over {fastest}", seconds[fastest] / seconds["mpiclust"], at_least=target)
 
 
+def show(name: str, work: Callable[[], Any]) -> None:
+    """Prints the time of work that has no peer."""
+    print(f"  {name:<28}{timed(work)[0]:9.4f} s", flush=True)
+
+
 def figure(
     name: str, value: float, at_least: float | None = None, at_most: float | None = None
 ) -> None:
@@ -88,11 +93,16 @@ def figure(
 
 def command(*words: Any, ranks: int | None = None) -> dict[str, Any]:
     """Runs `mpiclust WORDS --json`, under mpiexec if `ranks` is given, and returns its summary."""
+    return json.loads(output_of(*words, "--json", ranks=ranks))
+
+
+def output_of(*words: Any, ranks: int | None = None) -> str:
+    """What `mpiclust WORDS` prints."""
     beside_python = Path(sys.executable).with_name("mpiexec")
     mpiexec = beside_python if beside_python.exists() else "mpiexec"
     launcher = [mpiexec, "-n", ranks] if ranks else []
-    line = [*launcher, sys.executable, "-m", "mpiclust", *words, "--json"]
+    line = [*launcher, sys.executable, "-m", "mpiclust", *words]
     finished = subprocess.run([*map(str, line)], capture_output=True, text=True)
     if finished.returncode:
         raise RuntimeError(finished.stderr)
-    return json.loads(finished.stdout)
+    return finished.stdout

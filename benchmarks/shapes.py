@@ -1,12 +1,17 @@
 """A covering sample of the shapes that data comes in, for every suite's `grid` cases."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 
 import h5py
 import numpy as np
 
 from benchmarks.datasets import blobs, reference
 from mpiclust.arrays import Array, Matrix
+from mpiclust.data.inputs.in_memory import ArraySource
+from mpiclust.data.outputs.converting import copy_source
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,14 @@ class Shape:
 
     def weights(self) -> Array | None:
         return np.random.default_rng(1).integers(1, 10, self.n) * 1.0 if self.weighted else None
+
+    @contextmanager
+    def file(self) -> Iterator[list[str]]:
+        """The words that name these rows, and any weights, on a command line."""
+        with TemporaryDirectory() as folder:
+            with h5py.File(path := f"{folder}/rows.h5", "w") as file:
+                copy_source(ArraySource(self.rows(), self.weights()), file)
+            yield [path, "--weights", "weights"] if self.weighted else [path]
 
 
 SHAPES = [

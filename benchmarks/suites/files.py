@@ -3,14 +3,17 @@
 import gzip
 import shutil
 import tracemalloc
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import h5py
 import numpy as np
 
 import mpiclust
 from benchmarks import datasets
-from benchmarks.harness import benchmark, figure, race, timed
+from benchmarks.harness import benchmark, figure, output_of, race, show, timed
+from benchmarks.shapes import EVERY_SHAPE, SHAPES, Shape
 from mpiclust.data.outputs.atomic import replacing
 
 _ROWS, _COLUMNS = 200_000, 29
@@ -59,6 +62,34 @@ def parquet() -> None:
     path = _higgs_shaped(".parquet")
     peers = {"pandas": lambda: np.ascontiguousarray(pd.read_parquet(path).to_numpy())}
     race(lambda: _read(path), peers, target=2)
+
+
+@benchmark(*((shape,) for shape in SHAPES if shape.layout != "csr"))
+def grid_formats(shape: Shape) -> None:
+    """Up to 3M values as CSV, and 30M as Parquet, both as pandas writes them."""
+    import pandas as pd
+
+    frame = pd.DataFrame(shape.rows()[: 30_000_000 // shape.d]).add_prefix("x")
+    with TemporaryDirectory() as folder:
+        text, packed = Path(folder, "rows.csv"), Path(folder, "rows.parquet")
+        frame[: 3_000_000 // shape.d].to_csv(text, index=False)
+        frame.to_parquet(packed)
+        for path, read in ((text, pd.read_csv), (packed, pd.read_parquet)):
+            peer = partial(lambda read, path: np.ascontiguousarray(read(path)), read, path)
+            race(partial(_read, path), {f"pandas, {path.suffix}": peer}, target=1)
+
+
+@benchmark(*EVERY_SHAPE)
+def grid_commands(shape: Shape) -> None:
+    """Beside a copy of the file, and a command that does nothing."""
+    with shape.file() as words:
+        path, output = words[0], f"{words[0]}.out.h5"
+        show("--help", partial(output_of, "--help"))
+        show("copying the file", partial(shutil.copyfile, path, f"{path}.copy"))
+        show("info", partial(output_of, "info", path))
+        show("convert", partial(output_of, "convert", *words, "-o", output))
+        sizes = "-n", shape.n, "-d", shape.d, "-k", shape.k, "--dtype", shape.dtype
+        show("generate", partial(output_of, "generate", output, *sizes))
 
 
 @benchmark()

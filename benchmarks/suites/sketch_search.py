@@ -1,10 +1,13 @@
 """`dedup` and `neighbors`."""
 
+from functools import partial
+
 import numpy as np
 
 import mpiclust
 from benchmarks import datasets, texts
-from benchmarks.harness import benchmark, command, figure, race, timed
+from benchmarks.harness import benchmark, command, figure, race, show, timed
+from benchmarks.shapes import EVERY_SHAPE, Shape
 from mpiclust.arrays import Array
 from mpiclust.sketches import SimHash
 
@@ -60,6 +63,34 @@ def dedup_of_a_million_copies() -> None:
     }.items():
         seconds, found = timed(lambda documents=documents: mpiclust.dedup(documents))
         print(f"  {name:<28}{seconds:9.4f} s   {len(found.keep)} kept")
+
+
+@benchmark((1000, 100), (100_000, 3), (20_000, 100), (100, 20_000))
+def grid_dedup(n_documents: int, n_words: int) -> None:
+    """Half of the documents are the others with one word less."""
+    words = " ".join(texts.entries()).split()
+    starts = range(0, n_documents // 2 * n_words, n_words)
+    documents = [" ".join(words[at + cut : at + n_words]) for at in starts for cut in (0, 1)]
+    peers = {"datasketch MinHashLSH": lambda: _datasketch_groups(documents, 0.8)}
+    ours = partial(mpiclust.dedup, documents)
+    race(lambda: ours().groups, peers, 10, lambda groups: len(np.unique(groups)))
+    show("with runs of 5 characters", partial(ours, shingle=5, unit="char"))
+
+
+@benchmark(*EVERY_SHAPE)
+def grid_neighbors(shape: Shape) -> None:
+    """300 queries among up to a million sketches. Quality is the mean of differing bits."""
+    import faiss
+
+    sketches = SimHash(256).transform(shape.rows()[:1_000_000])
+    queries, index = sketches[:300], faiss.IndexBinaryFlat(256)
+    index.add(sketches)
+
+    def differing_bits(ids: Array) -> float:
+        return np.bitwise_count(sketches[ids] ^ queries[:, None]).sum(axis=2).mean()
+
+    peers = {"faiss IndexBinaryFlat": lambda: index.search(queries, shape.k)[1]}
+    race(lambda: mpiclust.neighbors(sketches, queries, shape.k).ids, peers, 1, differing_bits)
 
 
 @benchmark((256,), (1024,))

@@ -1,13 +1,16 @@
 """Making sketches."""
 
+import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from benchmarks import datasets, texts
-from benchmarks.harness import benchmark, command, figure, race
+from benchmarks.harness import benchmark, command, figure, race, show
+from benchmarks.shapes import EVERY_SHAPE, SHAPES, Shape
 from mpiclust.arrays import Array, Matrix
-from mpiclust.sketches import MinHash, RandomProjection, SimHash
+from mpiclust.sketches import EmdSketch, MinHash, RandomProjection, SimHash, StableSketch
 
 
 def _documents(entries_each: int) -> list[str]:
@@ -79,9 +82,41 @@ def projection_of_sparse_rows() -> None:
         race(lambda: RandomProjection(256).transform(rows), {name: peer}, 1, spread)
 
 
+@benchmark(*EVERY_SHAPE)
+def grid_kinds(shape: Shape) -> None:
+    """Of up to a million rows, since sketches of narrow rows are far larger than the rows."""
+    import faiss
+
+    rows = shape.rows()[:1_000_000]
+    race(lambda: RandomProjection(64).transform(rows), _projections(rows, 64), 1)
+    if shape.layout != "csr":
+        index = faiss.IndexLSH(shape.d, 64)
+        race(
+            lambda: SimHash(64).transform(rows),
+            {"faiss IndexLSH": lambda: index.sa_encode(rows)},
+            1,
+        )
+    show("reading once", rows.copy)
+    show("stable", lambda: StableSketch().transform(rows))
+    show("minhash", lambda: MinHash().transform(rows))
+    ground, histograms = np.random.default_rng(0).random((shape.d, 2)), abs(rows[:1000])
+    show("emd of 1,000 rows", lambda: EmdSketch(ground).transform(histograms))
+
+
+@benchmark(*((shape,) for shape in SHAPES if shape.n < 1_000_000))
+def grid_commands(shape: Shape) -> None:
+    with shape.file() as words:
+        show("info", partial(command, "info", words[0]))
+        for kind in ("minhash", "projection", "stable", "simhash"):
+            output = f"{words[0]}.{kind}.h5"
+            show(f"sketch {kind}", partial(command, "sketch", kind, *words, "-o", output))
+        show("neighbors of simhash", partial(command, "neighbors", output, "--threshold", 0.95))
+
+
 def _projections(rows: Matrix, size: int) -> dict[str, Callable[[], Array]]:
     from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
 
+    warnings.filterwarnings("ignore", "The number of components is higher")
     gaussian, sparse = (
         GaussianRandomProjection(size),
         SparseRandomProjection(size, dense_output=True),

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,10 +13,18 @@ import numpy as np
 
 import mpiclust
 from benchmarks import datasets
-from benchmarks.harness import benchmark, command, figure, race, timed
-from mpiclust.arrays import Array
+from benchmarks.harness import benchmark, command, figure, race, show, timed
+from benchmarks.shapes import EVERY_SHAPE, SHAPES, Shape
+from mpiclust.arrays import Array, Matrix
+from mpiclust.params.stream import SETTINGS_OF
 
 _BLOCK = 10_000
+_ESTIMATORS = {
+    "kcenter": mpiclust.KCenter,
+    "kmedian": mpiclust.KMedian,
+    "kmeans": mpiclust.KMeans,
+    "facility": mpiclust.FacilityLocation,
+}
 _LENGTHS = (1_000_000, 100_000_000)
 
 
@@ -66,27 +75,69 @@ def sorted_coastline(problem: str, k: int, method: str, target: float) -> None:
 
 @benchmark(("blobs-11M-7", 20), ("blobs-11M-7", 100), ("coast", 100), ("glove", 100))
 def partial_fit(name: str, k: int) -> None:
+    _race_partial_fit(datasets.load(name), None, k, _BLOCK, target=3)
+
+
+@benchmark(*((shape, block) for shape in SHAPES for block in (256, _BLOCK) if block >= shape.k))
+def grid_partial_fit(shape: Shape, block: int) -> None:
+    first = slice(1000 * block)
+    weights = None if (weights := shape.weights()) is None else weights[first]
+    _race_partial_fit(shape.rows()[first], weights, shape.k, block, target=2)
+
+
+def _race_partial_fit(
+    rows: Matrix, weights: Array | None, k: int, block: int, target: float
+) -> None:
     """Both times run from the first block to having the centers."""
     from sklearn.cluster import MiniBatchKMeans
     from sklearn.metrics import pairwise_distances_argmin_min
 
-    rows = datasets.load(name)
+    spans = [slice(start, start + block) for start in range(0, rows.shape[0], block)]
+    blocks = [(rows[at], None, None if weights is None else weights[at]) for at in spans]
     costs = []
 
     def fed(model: Any) -> Any:
-        for start in range(0, len(rows), _BLOCK):
-            model.partial_fit(rows[start : start + _BLOCK])
+        for arguments in blocks:
+            model.partial_fit(*arguments)
         return model
 
     def cost(centers: Array) -> float:
         distances = pairwise_distances_argmin_min(rows, centers)[1]
-        costs.append(float(np.square(distances, dtype=float).sum()))
+        costs.append(float(np.average(np.square(distances, dtype=float), weights=weights)))
         return costs[-1]
 
     peer = {"MiniBatchKMeans": lambda: fed(MiniBatchKMeans(k, random_state=0)).cluster_centers_}
-    race(lambda: fed(mpiclust.KMeans(k)).cluster_centers_, peer, target=3, quality=cost)
+    race(lambda: fed(mpiclust.KMeans(k)).cluster_centers_, peer, target, quality=cost)
     figure("cost over MiniBatchKMeans", costs[0] / costs[1], at_most=1)
     figure("seconds in partial_fit alone", timed(lambda: fed(mpiclust.KMeans(k)))[0])
+
+
+@benchmark(*EVERY_SHAPE)
+def grid_methods(shape: Shape) -> None:
+    """These have no peer. `guha` gets 20,000 rows, and quadratic methods skip the largest k."""
+    rows, weights = shape.rows(), shape.weights()
+    show("reading once", rows.copy)
+    price = float(abs(rows[:1000]).mean()) * shape.d**0.5 * shape.n / shape.k  # opens about k
+    for problem, estimator in _ESTIMATORS.items():
+        for method in SETTINGS_OF[problem]:
+            if shape.k > 1000 and method in ("stream-two-pass", "sample", "guha"):
+                continue
+            first = slice(20_000 if method == "guha" else None)
+            some, own = rows[first], None if weights is None else weights[first]
+            model = estimator(
+                price if problem == "facility" else shape.k, method=method, stream=True
+            )
+            show(f"{problem} {method}", partial(model.fit, some, None, own))
+
+
+@benchmark(*EVERY_SHAPE)
+def grid_commands(shape: Shape) -> None:
+    with shape.file() as words:
+        show("info", partial(command, "info", words[0]))
+        for problem in ("kcenter", "kmedian", "kmeans"):
+            show(
+                f"{problem} --stream", partial(command, problem, *words, "-k", shape.k, "--stream")
+            )
 
 
 @benchmark()

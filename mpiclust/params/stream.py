@@ -9,7 +9,7 @@ from mpiclust.params.options import check_integer, option
 _SIZED = ("summary_size", "coreset_factor")
 _OF_LLOYD = ("init", "n_init", "max_iter", "tol", "gamma", "binary_columns")
 _OF_THE_PROBLEM = ("n_clusters", "n_outliers", "cost", "stream")
-_SETTINGS_OF: dict[str, dict[str, tuple[str, ...]]] = {
+SETTINGS_OF: dict[str, dict[str, tuple[str, ...]]] = {
     "kcenter": {
         "auto": (*_SIZED, "effort"),
         "stream": _SIZED,
@@ -46,7 +46,7 @@ class StreamParams(Params):
 
     @property
     def streaming_methods(self) -> list[str]:
-        return list(_SETTINGS_OF[self.problem_name])
+        return list(SETTINGS_OF[self.problem_name])
 
     @property
     def is_streaming(self) -> bool:
@@ -66,9 +66,7 @@ class StreamParams(Params):
 
     def refuse_settings(self, *names: str) -> None:
         """But for those that this streaming method uses."""
-        used = (
-            (*_SETTINGS_OF[self.problem_name][self.method], "refine") if self.is_streaming else ()
-        )
+        used = (*SETTINGS_OF[self.problem_name][self.method], "refine") if self.is_streaming else ()
         super().refuse_settings(*(name for name in names if name not in used))
 
     def _check_method(self) -> None:

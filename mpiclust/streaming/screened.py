@@ -98,7 +98,9 @@ class ScreenedSample(Summary):
         return members.cost_bound(centers, self.goal.metric, self.goal.power, z)
 
     def _is_exact(self) -> bool:
-        return self.reservoir.is_whole or not (self.facilities.price or self._all_facilities().price)
+        return self.reservoir.is_whole or not (
+            self.facilities.price or self._all_facilities().price
+        )
 
     def _all_facilities(self) -> Phases:
         facilities = copy.deepcopy(self.facilities)
