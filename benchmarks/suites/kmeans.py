@@ -10,7 +10,7 @@ import numpy as np
 import mpiclust
 from benchmarks import datasets
 from benchmarks.harness import CORES, UnavailableError, benchmark, command, figure, race
-from benchmarks.kmeans_peers import lloyd_peers
+from benchmarks.kmeans_peers import cost_on, lloyd_peers
 from mpiclust.arrays import Array, Matrix, dense
 
 ITERATIONS = 20
@@ -41,10 +41,6 @@ def _topics(n: int, d: int, rng: np.random.Generator) -> Matrix:
     columns = (rng.zipf(1.2, (n, 40)) + shifts * (rng.random((n, 40)) < 0.5)) % d
     places = np.repeat(np.arange(n, dtype=np.int32), 40), columns.ravel().astype(np.int32)
     return scipy.sparse.csr_matrix((rng.random(n * 40, np.float32), places), (n, d))
-
-
-def cost_on(rows: Matrix, centers: Array) -> float:
-    return mpiclust.KMeans(len(centers), init=centers, max_iter=0).fit(rows).inertia_
 
 
 @benchmark(

@@ -20,7 +20,11 @@ def sample_coreset(
 ) -> Coreset:
     """About `size` points, or all rows if they are hardly more. Complete on the root only."""
     if rows.n_total <= 2 * size:
-        return every_row(rows, comm)
+        if comm.size > 1 or not isinstance(rows.stored, np.ndarray):
+            return every_row(rows, comm)
+        rows.passes += 1  # the same, but without a copy
+        weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights[:])
+        return Coreset(rows.metric.embed(rows.stored), weights, np.arange(len(rows)))
     drawn = fetch(rows, draw_by_weight(rows, _ROUGH_SAMPLE, rng, comm), comm)
     uniform = Rows.of(Coreset(drawn.points, np.ones(len(drawn)), drawn.ids), rows.metric)
     rough = plus_plus(uniform, min(k, _ROUGH_CENTERS), rng, Comm())

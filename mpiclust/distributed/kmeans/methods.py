@@ -54,7 +54,7 @@ def auto(rows: Rows, params: KMeansParams, comm: Comm, least_gain: float = 0) ->
             coreset = Distinct.of(sample)
             m = len(coreset.weights)
             # A breath is some ten passes over the coreset. Large jobs get a few passes' worth.
-            breaths = max(n // (2 * m), 3)
+            breaths = max(n // (2 * m), min(k - 1, 3))
             z = outlier_weight_in_sample(rows, size, float(params.n_outliers))
             z = min(z, 0.99 * coreset.weights.sum())
             return solve_kmeans(coreset, k, own_rng, z, breaths, least_gain), m

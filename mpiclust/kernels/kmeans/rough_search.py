@@ -64,15 +64,34 @@ def shift(
         lengths[i] = _squared_length(points, i, d)
 
 
+@inline
+def _piece(points: Array, members: Array, at: int, first: int) -> Any:
+    width = points.shape[1]
+    return simd.load_first(points, simd.item(members, at) * width + first, width - first, 8)
+
+
 @kernel
 def lay_out(points: Array, members: Array, tiles: Array) -> None:
-    width, d = points.shape[1], tiles.shape[1]
-    for tile in range(len(tiles)):
-        for first in range(0, d, 64):  # so that what is written stays in cache
-            for lane in range(LANES):
-                at = members[tile * LANES + lane] * width + first
-                for f in range(min(d - first, 64)):
-                    tiles[tile, np.uint64(first + f), lane] = simd.item(points, at + f)
+    d = tiles.shape[1]
+    for at in range(0, len(members), 8):
+        for first in range(0, d, 8):
+            columns = simd.transpose(
+                (
+                    _piece(points, members, at, first),
+                    _piece(points, members, at + 1, first),
+                    _piece(points, members, at + 2, first),
+                    _piece(points, members, at + 3, first),
+                    _piece(points, members, at + 4, first),
+                    _piece(points, members, at + 5, first),
+                    _piece(points, members, at + 6, first),
+                    _piece(points, members, at + 7, first),
+                )
+            )
+            for f in range(8):
+                if first + f < d:
+                    simd.store(
+                        tiles, (at // LANES * d + first + f) * LANES + at % LANES, columns[f]
+                    )
 
 
 @kernel
