@@ -3,15 +3,19 @@
 import csv
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import h5py
 import numpy as np
 
 from benchmarks.datasets import blobs, load, path_of, reference
-from benchmarks.harness import CORES, benchmark, command, figure, race
+from benchmarks.harness import CORES, benchmark, command, figure, race, timed
+from benchmarks.kcenter_peers import farthest_first_peers, numpy_farthest_first
+from benchmarks.shapes import EVERY_SHAPE, Shape
 from mpiclust import KCenter
-from mpiclust.arrays import Array
+from mpiclust.arrays import Array, Matrix
 
 PAPERS_JOB = "-k 20 -z 200 --method coreset-randomized --partitions 16 --coreset-factor 8"
 
@@ -73,20 +77,6 @@ def radius_with_outliers(name: str) -> None:
     figure("radius over the lower bound", ours.objective_ / ours.lower_bound_)
 
 
-def _numpy_farthest_first(rows: Array, k: int, with_weights: bool = False) -> Array:
-    norms = np.einsum("ij,ij->i", rows, rows)
-    least, labels = np.full(len(rows), np.inf, rows.dtype), np.zeros(len(rows), np.int32)
-    picks = [0]
-    for number in range(k):
-        values = rows @ (-2 * rows[picks[-1]])
-        values += norms
-        values += norms[picks[-1]]
-        if with_weights:
-            labels[values < least] = number
-        picks.append(np.minimum(least, values, out=least).argmax())
-    return np.bincount(labels) if with_weights else np.array(picks[:k])
-
-
 @benchmark(
     *[(name, k) for name in ("coast", "towns", "blobs-3", "blobs-7") for k in (500, 10_000)],
     ("glove", 500),
@@ -94,17 +84,37 @@ def _numpy_farthest_first(rows: Array, k: int, with_weights: bool = False) -> Ar
 )
 def gonzalez(name: str, k: int) -> None:
     rows = blobs(1_000_000, int(name[6:])) if name.startswith("blobs") else load(name)
+    _race_gonzalez(rows, k, 2 if rows.shape[1] <= 3 else 4)
 
-    def bucket_sampling(height: int) -> Array:
-        import fpsample
 
-        return fpsample.bucket_fps_kdline_sampling(rows, k, h=height, start_idx=0)
+def _race_gonzalez(rows: Matrix, k: int, target: float, weights: Array | None = None) -> None:
+    model = KCenter(k, method="gonzalez")
+    race(lambda: model.fit(rows, sample_weight=weights), farthest_first_peers(rows, k), target)
 
-    # Up to 8 columns, which is all that it takes, fpsample is far ahead of the loop.
-    peers = {f"fpsample h={h}": lambda h=h: bucket_sampling(h) for h in (7, 9)}
-    if rows.shape[1] > 8:
-        peers = {"NumPy": lambda: _numpy_farthest_first(rows, k)}
-    race(lambda: KCenter(k, method="gonzalez").fit(rows), peers, 2 if rows.shape[1] <= 3 else 4)
+
+@benchmark(*EVERY_SHAPE)
+def grid_gonzalez(shape: Shape) -> None:
+    _race_gonzalez(shape.rows(), shape.k, 1, shape.weights())
+
+
+@benchmark(*EVERY_SHAPE)
+def grid_methods(shape: Shape) -> None:
+    """These have no peer, so each stands beside `gonzalez` and beside reading the rows once."""
+    rows, weights = shape.rows(), shape.weights()
+    print(f"  {'reading once':<28}{timed(rows.copy)[0]:9.4f} s")
+    settings: list[dict[str, Any]] = [{"method": "gonzalez"}, {}, {"n_outliers": 20}]
+    settings += [{"method": "coreset", "partitions": 4}, {"method": "ene"}]
+    if shape.k <= 100:
+        sharded = {"n_outliers": 20, "partitions": 4}
+        settings += [{"method": name, **sharded} for name in ("coreset-randomized", "malkomes")]
+    if shape.n <= 1000:
+        settings += [{"method": "hochbaum-shmoys"}, {"method": "charikar", "n_outliers": 20}]
+    for chosen in settings:
+        model = KCenter(shape.k, **chosen)
+        seconds, _ = timed(partial(model.fit, rows, sample_weight=weights))
+        name = chosen.get("method", "auto") + ", z=20" * ("n_outliers" in chosen)
+        quality = f"radius {model.objective_:.5g}, bound {model.lower_bound_:.5g}"
+        print(f"  {name:<28}{seconds:9.4f} s   {quality}", flush=True)
 
 
 def _whole_command(name: str, flags: str, ranks: int = 2) -> tuple[float, dict]:
@@ -124,7 +134,7 @@ def papers_job() -> None:
     parts = np.array_split(load("blobs-11M-7"), 16)[:CORES]
     with threadpool_limits(1), ThreadPoolExecutor(CORES) as pool:
         began = time.perf_counter()
-        list(pool.map(lambda part: _numpy_farthest_first(part, 760, with_weights=True), parts))
+        list(pool.map(lambda part: numpy_farthest_first(part, 760, with_weights=True), parts))
         plain = (time.perf_counter() - began) * 16 / len(parts)
     print(f"  paper's job {ours:.2f} s, default on the coastline {default:.2f} s")
     print(f"  NumPy's coreset round {plain:.2f} s, scaled up from {len(parts)} of 16 partitions")

@@ -10,6 +10,8 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
 
+_STRIDE = 29
+
 
 class Farthest(NamedTuple):
     """Rows, farthest first and then by id."""
@@ -50,6 +52,8 @@ def farthest_rows(
         ahead = values >= floor if ties_win else values > floor
         if block.weights is not None:
             ahead &= block.weights > 0
+        elif budget < len(sample := values[::_STRIDE]) // 2:  # which rules out most of the others
+            ahead &= values >= np.partition(sample, -int(budget) - 1)[-int(budget) - 1]
         at = np.flatnonzero(ahead)
         weights = block.weights[at] if by_weight and block.weights is not None else np.ones(len(at))
         pool.add(_narrowed(Farthest(values[at], at + block.first_id, weights), budget))
@@ -60,8 +64,18 @@ def farthest_rows(
 
 def merged(parts: list[Farthest], budget: float) -> Farthest:
     union = _narrowed(Farthest(*map(np.concatenate, zip(NO_ROWS, *parts, strict=True))), budget)
-    ordered = union.at(np.lexsort((union.ids, -union.surrogates)))
+    ordered = union.at(farthest_order(union.surrogates, union.ids))
     return ordered.at(slice(ordered.count_within(budget) + 1))
+
+
+def farthest_order(surrogates: Array, ids: Array) -> Array:
+    """Farthest first, and then by id. A stable sort is slow, so only ties get one."""
+    order = np.argsort(-surrogates)
+    values = surrogates[order]
+    ranks = np.cumsum(values != np.roll(values, 1))
+    tied = np.flatnonzero(np.bincount(ranks)[ranks] > 1)
+    order[tied] = order[tied][np.lexsort((ids[order[tied]], ranks[tied]))]
+    return order
 
 
 def _narrowed(unordered: Farthest, budget: float) -> Farthest:

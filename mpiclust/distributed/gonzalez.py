@@ -5,6 +5,7 @@ as no row left behind could win, and all ranks then apply those picks at once. N
 memory lie in buckets, which spare them the passes.
 """
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from mpiclust.arrays import Array, is_sparse
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
 from mpiclust.data.storage.scratch import SpilledColumn
-from mpiclust.distributed.farthest import Farthest, farthest_rows, merged
+from mpiclust.distributed.farthest import Farthest, farthest_order, farthest_rows, merged
 from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.kernels.kcenter.buckets import Columns
@@ -27,6 +28,8 @@ _ALWAYS_IN_BUCKETS = 4
 _POOR_PASSES, _POOR_YIELD = 8, 12
 _FEWEST_CONTENDERS, _MOST_CONTENDER_VALUES = 1024, 2**21
 _OFFERED_LEAVES = 24
+_FEW_CENTERS = 128
+"""For these, a pass in the rows' own order is quicker than a visit to each bucket."""
 _PICKS_AT_ONCE = 2**14
 
 
@@ -49,6 +52,7 @@ class Traversal:
         self.ids, self.gaps = np.empty(0, np.int64), np.empty(0)
         """The picks, and each one's surrogate to the centers before it."""
         self._rows, self._comm, self._nearest = rows, comm, Nearest(rows)
+        self._yields: deque[int] = deque(maxlen=_POOR_PASSES)
         self._buckets = None
         if rows.n_columns <= _ALWAYS_IN_BUCKETS:
             self._buckets = _buckets_for(self._nearest)
@@ -82,11 +86,16 @@ class Traversal:
 
     def nearest(self) -> Nearest:
         """Every row's center. It ends the traversal."""
-        if self._buckets is not None:
-            self._buckets.settle()
-            self._rows.passes += 1
-            self._nearest.n_centers, self._buckets = self._buckets.n_centers, None
-        return self._nearest
+        buckets, self._buckets, old = self._buckets, None, self._nearest
+        if buckets is None:
+            return old
+        known = old.labels, old.surrogates
+        if buckets.n_centers <= _FEW_CENTERS:
+            self._rows.map(lambda block: old.surrogates[block.span].fill(np.inf), is_pass=False)
+            return Nearest(self._rows, known).add(buckets.centers)
+        buckets.settle()
+        self._rows.passes += 1
+        return Nearest(self._rows, known, buckets.centers)
 
     def _adopt(self, ids: Array, gaps: Array) -> None:
         self._add(fetch(self._rows, ids, self._comm).points)
@@ -96,19 +105,19 @@ class Traversal:
         (self._buckets or self._nearest).add(centers)
         if self._buckets is not None or self._rows.n_columns > _WIDEST_IN_BUCKETS:
             return
-        batches = self._nearest.batches
-        recent = sum(map(len, batches[-_POOR_PASSES:]))
-        if len(batches) >= _POOR_PASSES and recent < _POOR_PASSES * _POOR_YIELD:
+        self._yields.append(len(centers))
+        if len(self._yields) == _POOR_PASSES and sum(self._yields) < _POOR_PASSES * _POOR_YIELD:
             self._buckets = _buckets_for(self._nearest)
             if self._buckets is not None:
                 self._nearest.surrogates.fill(np.inf)  # the labels were its scratch space
-                self._buckets.add(np.concatenate(batches))
+                self._buckets.add(self._nearest.centers)
 
     def _next_picks(self, most: int, floor: float) -> tuple[Array, Array]:
         if self._buckets is not None and self._comm.size == 1:
             picks, gaps = self._buckets.pick(most, floor)
             return picks + self._rows.offset, gaps
-        offer = self._best_offer(self._contenders, _OFFERED_LEAVES)
+        enough = max(64 * most, self._rows.n_total // 256)
+        offer = self._best_offer(min(self._contenders, enough), _OFFERED_LEAVES)
         ids, gaps, points = self._comm.on_root(lambda: self._certain_picks(offer, most, floor))
         if len(ids):
             self._add(points)
@@ -151,7 +160,7 @@ def farthest_first(rows: Rows, count: int, start: int | None, comm: Comm) -> tup
 
 def _merged(offers: list[_Offer], count: int) -> _Offer:
     surrogates, ids, points = (np.concatenate([offer[i] for offer in offers]) for i in range(3))
-    order = np.lexsort((ids, -surrogates))
+    order = farthest_order(surrogates, ids)
     ranks, end = np.argsort(order), 0
     for offer in offers:
         start, end = end, end + len(offer.ids)

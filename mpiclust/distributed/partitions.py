@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiclust.arrays import Array, Matrix, is_sparse
+from mpiclust.arrays import Array, Matrix, is_sparse, rows_at
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
+from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.hashing import uniform_at
 from mpiclust.threads import thread_map
@@ -72,8 +73,10 @@ def partitions(
     def moved() -> Iterator[Partition]:
         queues = [np.flatnonzero(~stays & (owners == rank)) for rank in range(comm.size)]
         n_waves = min(max(map(len, queues)), _MOST_WAVES)
+        sizes = _own_sizes(rows, limits, key) if n_waves else np.empty(0)
         for wave in range(n_waves):
-            yield from _move(rows, limits, key, [queue[wave::n_waves] for queue in queues], comm)
+            wanted = [queue[wave::n_waves] for queue in queues]
+            yield from _move(rows, limits, key, sizes, wanted, comm)
 
     most_of_a_part = 0
     for source in (in_place, moved):
@@ -88,8 +91,18 @@ def _plus(start: int) -> Callable[[Array], Array]:
     return lambda ids: ids + start
 
 
+def _own_sizes(rows: Rows, limits: Array, key: int) -> Array:
+    """How many of this rank's rows each partition has."""
+    every = np.arange(len(limits) - 1)
+
+    def ends_in(block: Block) -> Array:
+        return _group(block.first_id, len(block), limits, key, every, len(every))[1]
+
+    return np.diff(sum(rows.map(ends_in, is_pass=False), np.zeros_like(every)), prepend=0)
+
+
 def _move(
-    rows: Rows, limits: Array, key: int, wanted: list[Array], comm: Comm
+    rows: Rows, limits: Array, key: int, own_sizes: Array, wanted: list[Array], comm: Comm
 ) -> Iterator[Partition]:
     """Brings the partitions wanted[r] to rank r, in one pass and a few blocks at a time."""
     numbers = np.concatenate(wanted)
@@ -97,16 +110,11 @@ def _move(
     slots[numbers] = np.arange(len(numbers))
     slots_of_rank = [slots[own] for own in wanted]
 
-    def grouped(block: Block) -> tuple[Array, Array]:
-        return _group(block.first_id, len(block), limits, key, slots, len(numbers))
-
     def pieces_of(block: Block) -> list[_Piece]:
-        places, ends = grouped(block)
+        places, ends = _group(block.first_id, len(block), limits, key, slots, len(numbers))
         return [_piece(block, some) for some in np.split(places, ends[:-1])]
 
-    ends = sum(rows.map(lambda block: grouped(block)[1], is_pass=False), np.zeros_like(numbers))
-    sizes = np.diff(ends, prepend=0)
-    sizes_by_sender = np.array(comm.exchange([sizes[own] for own in slots_of_rank]))
+    sizes_by_sender = np.array(comm.exchange([own_sizes[own] for own in wanted]))
     arrivals = [_Arrival(rows, sizes) for sizes in sizes_by_sender.T]
 
     blocks, at_once = rows.blocks(), min(max(rows.memory // _BYTES_A_BLOCK, 1), 16)
@@ -128,9 +136,8 @@ class _Piece(NamedTuple):
 
 
 def _piece(block: Block, places: Array) -> _Piece:
-    stored, weights = None, None if block.weights is None else block.weights[places]
-    if len(places):  # For narrow rows, `take` is several times as fast as indexing.
-        stored = block.stored[places] if is_sparse(block.stored) else block.stored.take(places, 0)
+    stored = rows_at(block.stored, places) if len(places) else None
+    weights = None if block.weights is None else block.weights[places]
     return _Piece(places + block.first_id, stored, weights)
 
 
@@ -175,15 +182,16 @@ def _group(
     first_id: int, size: int, limits: Array, key: int, slots: Array, n_slots: int
 ) -> tuple[Array, Array]:
     """The places in a block of the rows of each slot, and where each slot's end."""
-    places, found = np.empty(size, np.int64), np.empty(size, np.int64)
+    places, found = np.empty(size, np.int32), np.empty(size, np.int32)
     count = number = 0
     for i in range(size):
         if key >= 0:
             number = int(uniform_at(key, first_id + i) * len(slots))
         while key < 0 and limits[number + 1] <= first_id + i:
             number += 1
-        places[count], found[count] = i, slots[number]
-        count += slots[number] < n_slots
+        slot = simd.item(slots, number)
+        places[np.uint64(count)], found[np.uint64(count)] = i, slot
+        count += slot < n_slots
     ends, ordered = np.zeros(n_slots + 1, np.int64), np.empty(count, np.int64)
     for i in range(count):
         ends[found[i] + 1] += 1

@@ -9,7 +9,7 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.data.inputs.computed import ComputedSource
 from mpiclust.data.source import Source
 from mpiclust.errors import InputError
-from mpiclust.kernels.noise import add_noise, normal_quantiles
+from mpiclust.kernels.noise import add_noise, normal_table
 
 PIECE_MEMORY = 2**28
 _OUTLIER_RADII = 100
@@ -70,15 +70,15 @@ def repeated(source: ComputedSource, n_rows: int, shift: int = 0) -> ComputedSou
 
 def inflated(source: ComputedSource, n_rows: int, scales: Array) -> ComputedSource:
     """The source's rows, then copies of them in turn with noise of these standard deviations."""
-    copies, scales = repeated(source, n_rows), scales.astype(source.dtype)
+    copies, scales = repeated(source, n_rows), scales.astype(np.float32)
     # Inflating twice must not add the same noise twice.
     key = int(np.random.default_rng(source.n_rows).integers(2**63))
-    quantiles = normal_quantiles()
+    table = normal_table()
 
     def fill(rows: Array, start: int) -> None:
         copies.fill(rows, start)
         if (originals := max(source.n_rows - start, 0)) < len(rows):
-            add_noise(rows[originals:], start + originals, scales, key, quantiles)
+            add_noise(rows[originals:], start + originals, scales, key, table)
 
     return ComputedSource(source.name, fill, (n_rows, source.n_columns), source.dtype)
 

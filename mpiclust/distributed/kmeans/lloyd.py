@@ -72,7 +72,7 @@ def run_lloyd(
         centers = _restore(rows, state.means).astype(float_type_for(rows.stored.dtype))
         embedded = rows.metric.embed(centers)
         labels = local.finish(embedded)
-        nearest = Nearest(rows, (labels, surrogates_of(rows, embedded, labels)), len(centers))
+        nearest = Nearest(rows, (labels, surrogates_of(rows, embedded, labels)), embedded)
         assignment = evaluate_nearest(nearest, 2, float(params.n_outliers), comm)
     return Solution(centers, iterations=state.iterations), assignment
 

@@ -23,6 +23,10 @@ class Buckets:
         self._centers = buckets.Centers(np.empty((0, d)), np.empty((d, 0)))
         self.n_centers = 0
 
+    @property
+    def centers(self) -> Array:
+        return self._centers.points[: self.n_centers]
+
     def add(self, centers: Array) -> None:
         self._make_room(len(centers))
         new = slice(self.n_centers, self.n_centers + len(centers))
