@@ -76,6 +76,7 @@ def load_rows(
             rows.shares = dict(enumerate(map(range, ends, ends[1:]), first))
             if source.has_weights or source.drops_rows:
                 rows.weights = allowance.zeros((stop - start,), np.float64)
+                rows.weights_mark_drops = not source.has_weights
             if isinstance(source, ComputedSource):
                 made = source.as_rows(comm.clock)
                 _read_directly(rows, source, made, range(start, stop), check, streaming)

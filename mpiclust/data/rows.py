@@ -83,6 +83,8 @@ class Rows:
     """What is left of the budget."""
     first_read: Callable[[int, Matrix, Array | None], None] | None = None
     """Refuses the bad values of a stream, given a block's place in the slice, rows and weights."""
+    weights_mark_drops: bool = False
+    """Whether the user gave no weights, and they only take out rows with a missing value."""
     shares: dict[int, range] = field(default_factory=dict, init=False)
     """The global ids that this rank holds, by the rank that held them when the run began.
 

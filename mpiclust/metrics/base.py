@@ -59,6 +59,10 @@ class Metric:
         dtype = float_type_for(rows.dtype)
         return rows.astype(dtype, copy=False) if is_sparse(rows) else np.asarray(rows, dtype, "C")
 
+    def restore(self, points: Array) -> Array:
+        """Rows, in the input's units, that embed to these points or as near as can be."""
+        return points
+
     def of_points(self) -> "Metric":
         """The same metric for data that is already embedded."""
         twin: Any = copy.copy(self)

@@ -54,10 +54,6 @@ class Euclidean(Metric):
         sparse.fill_pairwise(sparse.sparse_frame_of(others), sparse.csr_of(points), out)
         return out
 
-    def restore(self, points: Array) -> Array:
-        """Rows, in the input's units, that embed to these points or as near as can be."""
-        return points
-
 
 class Angular(Euclidean):
     name = "angular"

@@ -33,8 +33,7 @@ def rescaled(metric: Metric, shifts: Array, scales: Array) -> Metric:
 
     twin: Any = copy.copy(metric)
     twin.embed = embed
-    if restore := getattr(metric, "restore", None):
-        twin.restore = lambda points: restore(points) * scales + shifts
+    twin.restore = lambda points: metric.restore(points) * scales + shifts
     return twin
 
 

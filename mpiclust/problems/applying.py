@@ -63,9 +63,7 @@ class NewRows:
         rows, solution, params, comm = self._rows, self._fitted.solution, self._params, self._comm
         with comm.clock.phase("assign"):
             if limit is None:
-                source = self._source
-                is_weighted = source.has_weights if source.drops_rows else rows.weights is not None
-                resolve_outliers(params, rows, is_weighted)
+                resolve_outliers(params, rows)
                 return self._problem.assign(rows, solution, params, comm)
             nearest = Nearest(rows).add(rows.metric.embed(solution.centers))
             params.n_outliers = budget_beyond(nearest, limit, comm)

@@ -53,8 +53,6 @@ class Problem:
         params.metric = params.metric or source.default_metric
         with _checkpointing(params, comm) as resume:
             rows = self.rows(source, params, comm)
-            if source.drops_rows:  # which bring weights, though z may be a count of rows
-                resolve_outliers(params, rows, source.has_weights)
             self.resolve(params, rows, comm)
             resume(rows)
             method = self._wrapped(self.method_for(params), rows, params)
@@ -117,7 +115,7 @@ class Problem:
         params.n_threads, params.memory = rows.threads, rows.memory
         if isinstance(params, CenterParams):
             params.check_k(rows.n_total)
-        resolve_outliers(params, rows, rows.weights is not None)
+        resolve_outliers(params, rows)
 
     def assign(self, rows: Rows, solution: Solution, params: Any, comm: Comm) -> Assignment:
         centers = rows.metric.embed(solution.centers)
@@ -133,8 +131,9 @@ def _is_streaming(params: Params) -> bool:
     return getattr(params, "is_streaming", False)
 
 
-def resolve_outliers(params: Params, rows: Rows, is_weighted: bool) -> None:
+def resolve_outliers(params: Params, rows: Rows) -> None:
     if isinstance(params, OutlierParams):
+        is_weighted = rows.weights is not None and not rows.weights_mark_drops
         params.n_outliers = params.outlier_weight(rows.total_weight, is_weighted)
 
 

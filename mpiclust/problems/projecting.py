@@ -78,4 +78,4 @@ def _means(rows: Rows, labels: Array, k: int, comm: Comm) -> Array:
     rows.map(add)
     tally = comm.allreduce(running.total(), operator.add)
     means = tally.means(rows.n_columns)[tally.counts > 0]
-    return rows.metric.restore(means).astype(float_type_for(rows.stored.dtype))  # type: ignore[attr-defined]
+    return rows.metric.restore(means).astype(float_type_for(rows.stored.dtype))

@@ -46,7 +46,7 @@ def run_lloyd(
     start = np.array(start, np.float64, order="C")
     state = _State(**stage.saved) if stage.saved else _State(start, start)
     local = LocalStep(rows, state.centers, comm)
-    is_plain = not momentum and not params.n_outliers and _restore(rows, start) is start
+    is_plain = not momentum and not params.n_outliers and rows.metric.restore(start) is start
     may_leap = is_plain and comm.size == 1 and not comm.journal and _are_few(rows, len(start))
     with progress.task(
         "Lloyd, to its iteration limit", params.max_iter - state.iterations
@@ -69,7 +69,7 @@ def run_lloyd(
 
     with comm.clock.phase("assign"):
         # The objective is that of the centers as they are returned: rounded to the input's type.
-        centers = _restore(rows, state.means).astype(float_type_for(rows.stored.dtype))
+        centers = rows.metric.restore(state.means).astype(float_type_for(rows.stored.dtype))
         embedded = rows.metric.embed(centers)
         labels = local.finish(embedded)
         nearest = Nearest(rows, (labels, surrogates_of(rows, embedded, labels)), embedded)
@@ -107,13 +107,9 @@ def _next_state(
     rows: Rows, state: _State, tally: Tally, candidates: Array, tol: float, momentum: bool
 ) -> _State:
     means, weights = new_centers(tally, candidates)
-    means = rows.metric.embed(_restore(rows, means))
+    means = rows.metric.embed(rows.metric.restore(means))
     converged = has_converged(means, weights, state.centers, 0.0 if len(candidates) else float(tol))
     centers = state.centers.copy()
     ahead = momentum and state.iterations > 0 and not len(candidates)
     push_ahead(means, state.means.copy(), centers, ahead)
     return _State(centers, means, state.iterations + 1, converged)
-
-
-def _restore(rows: Rows, points: Array) -> Array:
-    return rows.metric.restore(points)  # type: ignore[attr-defined]
