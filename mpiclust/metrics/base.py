@@ -21,8 +21,11 @@ _DENSE_VALUES = 2**20
 class Estimates(NamedTuple):
     """Surrogates from fixed points to any centers, quickly and within a relative `tolerance`."""
 
-    to: Callable[[Array], Array]
-    """Row j is that of center j; it may be longer than the points. Threads may share it."""
+    to: Callable[..., Array]
+    """Row j is that of center j; it may be longer than the points. Threads may share it.
+
+    A slice of whole tiles, as a second argument, limits it to those points.
+    """
     tolerance: float
 
 
@@ -92,13 +95,7 @@ class Metric:
     def estimates(self, points: Array) -> Estimates:
         """For solvers that measure the same dense points again and again."""
         if self.tile_degree is None:
-
-            def exactly(centers: Array) -> Array:
-                out = np.empty((len(centers), len(points)))
-                distance.fill_by_center(self.compiled, points, centers, out)
-                return out
-
-            return Estimates(exactly, 0.0)
+            return exact_estimates(self.compiled, points)
 
         # Scaled by a power of two, where squares would overflow or vanish in float32.
         exponent = math.frexp(max(points.max(), -points.min()))[1]
@@ -107,9 +104,14 @@ class Metric:
         laid_out = tiles.empty_tiles(points, n_tiles)
         tiles.lay_out_all(np.ldexp(points, shift) if shift else points, laid_out)
 
-        def by_tiles(centers: Array) -> Array:
-            out = np.empty((len(centers) + 3, n_tiles * tiles.TILE))
-            tiles.fill_estimates(self.compiled, laid_out, np.ldexp(centers, shift), unit, out)
+        def by_tiles(centers: Array, span: slice = slice(None)) -> Array:
+            start, stop, _ = span.indices(n_tiles * tiles.TILE)
+            own, out = (
+                laid_out[start * points.shape[1] :],
+                np.empty((len(centers) + 3, stop - start)),
+            )
+            scaled = np.ldexp(centers, shift) if shift else np.ascontiguousarray(centers)
+            tiles.fill_estimates(self.compiled, own, scaled, unit, out)
             return out[: len(centers)]
 
         return Estimates(by_tiles, tiles.tolerance(points))
@@ -125,6 +127,19 @@ class Metric:
         out = np.empty(values.shape)
         distance.convert_all(self.compiled, values.ravel(), out.reshape(-1), to_distances)
         return out if out.ndim else float(out)
+
+
+def exact_estimates(
+    compiled: Any, points: Array, prepare: Callable[[Array], Array] = np.asarray
+) -> Estimates:
+    """`prepare` gives centers the form of the points."""
+
+    def exactly(centers: Array, span: slice = slice(None)) -> Array:
+        out = np.empty((len(centers), len(points[span])))
+        distance.fill_by_center(compiled, points[span], prepare(centers), out)
+        return out
+
+    return Estimates(exactly, 0.0)
 
 
 def in_dense_pieces(improve: Improve) -> Improve:

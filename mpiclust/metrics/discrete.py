@@ -9,7 +9,7 @@ from mpiclust.kernels import distance
 from mpiclust.kernels.metrics import bit_search, bits, tiles
 from mpiclust.kernels.metrics.bits import DifferingBits, UnsharedBits
 from mpiclust.kernels.metrics.columnwise import ShareOfMismatches
-from mpiclust.metrics.base import Estimates, Improve, Metric, in_dense_pieces
+from mpiclust.metrics.base import Estimates, Improve, Metric, exact_estimates, in_dense_pieces
 
 _LARGEST_EXACT_FLOAT32 = 2**24
 
@@ -83,14 +83,7 @@ def _bit_search(centers: Array, n_bits: int, first_label: int) -> Improve:
 
 
 def _on_bits(compiled: DifferingBits | UnsharedBits, words: Array) -> Estimates:
-    def exactly(centers: Array) -> Array:
-        out = np.empty((len(centers), len(words)))
-        distance.fill_by_center(
-            compiled, words.view(np.uint64), _packed(centers).view(np.uint64), out
-        )
-        return out
-
-    return Estimates(exactly, 0.0)
+    return exact_estimates(compiled, words.view(np.uint64), lambda c: _packed(c).view(np.uint64))
 
 
 def _packed(rows: Array) -> Any:

@@ -90,6 +90,26 @@ def test_local_search_ends_where_no_swap_gains(power, k, monkeypatch):
     assert min(cost_of(costs, s, weights) for s in swaps) >= cost_of(costs, centers, weights) - 1e-6
 
 
+@pytest.mark.parametrize("name", ["euclidean", "haversine", "hamming"])
+@pytest.mark.parametrize("fixed", [0, 2])
+def test_patches_miss_no_pair_that_matters(name, fixed, monkeypatch):
+    monkeypatch.setattr(instance, "_FEWEST_PATCH_CENTERS", 1)
+    metric, rng = metric_named(name), np.random.default_rng(0)
+    points = metric.embed(blobs(1500).round(1))
+    coreset = Coreset(points, 1 + rng.random(1500), np.arange(1500))
+    goal, order = instance.Goal(40, fixed=points[:fixed]), rng.permutation(1500)
+    found = []
+    for fewest in 10**9, 0:
+        monkeypatch.setattr(instance, "_FEWEST_PATCH_POINTS", fewest)
+        task = instance.Instance(coreset, metric, goal, threads=2)
+        standing = task.standing(order[:40])
+        links = task.links(standing, order)
+        table = sparse.csr_array((links.costs + 1, links.points, links.starts)).toarray()
+        found.append((*standing, table))
+    assert "_patches" in vars(task)
+    np.testing.assert_equal(*found)
+
+
 def test_published_optima():
     with reference("known_values.csv").open() as file:
         known = [row for row in csv.DictReader(file) if row["objective"] == "kmedian"]

@@ -10,11 +10,13 @@ from mpiclust.arrays import Array
 from mpiclust.coreset import Coreset
 from mpiclust.kernels.medians.links import Links, keep_three_least, within_reach
 from mpiclust.metrics.base import Estimates, Metric
+from mpiclust.sequential.medians.patches import Patches
 from mpiclust.threads import thread_map
 
 _MOST_LINKS = 8_000_000
 _PAIRS_A_BLOCK = 2**17
 _BLOCKS_AT_ONCE = 32
+_FEWEST_PATCH_POINTS, _FEWEST_PATCH_CENTERS = 8192, 64
 _MOST_REMEMBERED = 3000
 """Up to this many wide points, no pair is measured twice."""
 
@@ -88,11 +90,7 @@ class Instance:
         return distances
 
     def standing(self, centers: Array) -> Standing:
-        least, labels = np.tile(self.to_fixed, (3, 1)), np.full(len(self), -1)
-        for first in range(0, len(centers), self._block * _BLOCKS_AT_ONCE):
-            blocks = self._blocks(centers[first:])
-            for number, values in enumerate(thread_map(self._estimate, blocks, self.threads)):
-                keep_three_least(values, first + number * self._block, least, labels)
+        least, labels = self._three_least(centers)
         counted = self.weights
         if self.goal.z:
             order = np.argsort(-least[0], kind="stable")
@@ -112,22 +110,53 @@ class Instance:
     def links(self, standing: Standing, candidates: Array) -> Links:
         """Of the first candidates, as many as fit in a bounded table."""
 
-        def link(block: Array) -> tuple[Array, Array, Array]:
-            counts, points, values = within_reach(self._estimate(block), standing.reach)
+        k, reach = len(standing.centers), standing.reach
+        patches = self._patches_for(len(candidates)) if k >= _FEWEST_PATCH_CENTERS else None
+
+        def priced(counts: Array, points: Array, values: Array) -> tuple[Array, Array, Array]:
             return counts, points, self.costs_of(values, self.weights.take(points))
+
+        def link(block: Array) -> tuple[Array, Array, Array]:
+            return priced(*within_reach(self._estimate(block), reach))
 
         parts: list[tuple[Array, Array, Array]] = []
         done = size = 0
-        while done < len(candidates) and (size < _MOST_LINKS or done <= len(standing.centers)):
-            blocks = self._blocks(candidates[done:])
-            parts += thread_map(link, blocks, self.threads)
-            done += sum(map(len, blocks))
-            size += sum(len(points) for _, points, _ in parts[-len(blocks) :])
+        while done < len(candidates) and (size < _MOST_LINKS or done <= k):
+            if patches is None:
+                new = thread_map(link, self._blocks(candidates[done:]), self.threads)
+            else:  # which have a price for each call, so they get all that seem to fit
+                count = 2 * k + min((_MOST_LINKS - size) * done // (size + 1), 16 * done)
+                block = candidates[done : done + max(count, k)]
+                new = [priced(*patches.within_reach(self.points[block], reach))]
+            parts += new
+            done += sum(len(counts) for counts, _, _ in new)
+            size += sum(len(points) for _, points, _ in new)
         counts, points, costs = map(np.concatenate, zip(*parts, strict=True))
         # No gainful move makes one point pay more than all pay now. That keeps the sums precise.
         most = 2 * (standing.costs.sum() + self.goal.price * len(standing.centers))
         fallback = np.minimum(self.costs_of(standing.reach, self.weights), most)
         return Links(np.concatenate([[0], np.cumsum(counts)]), points, costs, fallback)
+
+    def _three_least(self, centers: Array) -> tuple[Array, Array]:
+        """Each point's three least surrogates, and its label."""
+        least, labels = np.tile(self.to_fixed, (3, 1)), np.full(len(self), -1)
+        if patches := self._patches_for(len(centers)):
+            patches.keep_three_least(self.points[centers], least, labels)
+            return least, labels
+        for first in range(0, len(centers), self._block * _BLOCKS_AT_ONCE):
+            blocks = self._blocks(centers[first:])
+            for number, values in enumerate(thread_map(self._estimate, blocks, self.threads)):
+                keep_three_least(values, first + number * self._block, least, labels)
+        return least, labels
+
+    def _patches_for(self, n_centers: int) -> Patches | None:
+        can_help = self.metric.obeys_triangle and not self.is_wide
+        is_worth_it = len(self) >= _FEWEST_PATCH_POINTS and n_centers >= 8 * _FEWEST_PATCH_CENTERS
+        return self._patches if can_help and is_worth_it else None
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return Patches(self.points, self.metric, self.threads)
 
     def _blocks(self, centers: Array) -> list[Array]:
         stop = min(len(centers), self._block * _BLOCKS_AT_ONCE)
