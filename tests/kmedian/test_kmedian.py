@@ -94,6 +94,7 @@ def test_local_search_ends_where_no_swap_gains(power, k, monkeypatch):
 @pytest.mark.parametrize("fixed", [0, 2])
 def test_patches_miss_no_pair_that_matters(name, fixed, monkeypatch):
     monkeypatch.setattr(instance, "_FEWEST_PATCH_CENTERS", 1)
+    monkeypatch.setattr(instance, "_MOST_OVERLAP", 1)
     metric, rng = metric_named(name), np.random.default_rng(0)
     points = metric.embed(blobs(1500).round(1))
     coreset = Coreset(points, 1 + rng.random(1500), np.arange(1500))
@@ -106,7 +107,7 @@ def test_patches_miss_no_pair_that_matters(name, fixed, monkeypatch):
         links = task.links(standing, order)
         table = sparse.csr_array((links.costs + 1, links.points, links.starts)).toarray()
         found.append((*standing, table))
-    assert "_patches" in vars(task)
+    assert vars(task)["_patches"]
     np.testing.assert_equal(*found)
 
 

@@ -17,6 +17,7 @@ _MOST_LINKS = 8_000_000
 _PAIRS_A_BLOCK = 2**17
 _BLOCKS_AT_ONCE = 32
 _FEWEST_PATCH_POINTS, _FEWEST_PATCH_CENTERS = 8192, 64
+_MOST_OVERLAP = 0.6
 _MOST_REMEMBERED = 3000
 """Up to this many wide points, no pair is measured twice."""
 
@@ -150,13 +151,15 @@ class Instance:
         return least, labels
 
     def _patches_for(self, n_centers: int) -> Patches | None:
-        can_help = self.metric.obeys_triangle and not self.is_wide
         is_worth_it = len(self) >= _FEWEST_PATCH_POINTS and n_centers >= 8 * _FEWEST_PATCH_CENTERS
-        return self._patches if can_help and is_worth_it else None
+        return self._patches if is_worth_it else None
 
     @cached_property
-    def _patches(self) -> Patches:
-        return Patches(self.points, self.metric, self.threads)
+    def _patches(self) -> Patches | None:
+        if self.is_wide or not self.metric.obeys_triangle:
+            return None
+        patches = Patches(self.points, self.metric, self.threads)
+        return patches if patches.overlap() <= _MOST_OVERLAP else None
 
     def _blocks(self, centers: Array) -> list[Array]:
         stop = min(len(centers), self._block * _BLOCKS_AT_ONCE)

@@ -29,8 +29,15 @@ class Patches:
         self._spans = [slice(at, at + size) for at in range(0, len(points), size)]
         self._estimates = metric.estimates(points[np.concatenate(self._members)])
         patches = [points[members] for members in self._members]
-        self._pivots = [own[metric.pairwise(own, own[::32]).sum(1).argmin()] for own in patches]
+        self._pivots = np.array(
+            [own[metric.pairwise(own, own[::32]).sum(1).argmin()] for own in patches]
+        )
         self._gaps = [*map(self._distances, patches, self._pivots)]
+
+    def overlap(self) -> float:
+        """About the share of pairs that cannot be ruled out; nearly all, in many dimensions."""
+        apart = self._metric.to_distance(self._metric.pairwise(self._pivots, self._pivots))
+        return float((apart <= [2 * gaps.max() for gaps in self._gaps]).mean())
 
     def keep_three_least(self, centers: Array, least: Array, labels: Array) -> None:
         """Takes three centers or more."""
