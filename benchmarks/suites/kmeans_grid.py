@@ -1,17 +1,14 @@
 """k-means on every shape of data: the default fit, Lloyd, predict, and the command line."""
 
 import math
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import h5py
 import numpy as np
 
 import mpiclust
 from benchmarks.harness import CORES, benchmark, command, figure, race
 from benchmarks.kmeans_peers import cost_on, lloyd_peers
 from benchmarks.shapes import EVERY_SHAPE, Shape
-from mpiclust.arrays import Array, Matrix, dense, is_sparse
+from mpiclust.arrays import Array, Matrix, dense
 
 _PATIENCE = 4e9
 """Rows times centers times columns, beyond which a peer's default fit takes too long."""
@@ -76,23 +73,8 @@ def predict(shape: Shape) -> None:
 @benchmark(*EVERY_SHAPE)
 def ranks(shape: Shape) -> None:
     """The default fit of a file: one process with a thread a core, and a rank a core."""
-    rows, weights = shape.rows(), shape.weights()
-    with TemporaryDirectory() as folder:
-        with h5py.File(path := Path(folder, "rows.h5"), "w") as file:
-            if is_sparse(rows):
-                group = file.create_group("points")
-                group.update(data=rows.data, indices=rows.indices, indptr=rows.indptr)
-                group.attrs["shape"] = rows.shape
-            else:
-                file["points"] = rows
-            file.update({} if weights is None else {"weights": weights})
-        words = (
-            "kmeans",
-            path,
-            "-k",
-            shape.k,
-            *(() if weights is None else ("--weights", "weights")),
-        )
+    with shape.file() as source:
+        words = "kmeans", *source, "-k", shape.k
         command(*words)  # compiles
         threads, processes = (command(*words, ranks=count) for count in (None, CORES))
     seconds = threads["seconds"]["total"], processes["seconds"]["total"]

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.kernels.hashing import uniforms
 from mpiclust.kernels.sums import Total, add_totals, total_of
+
+_MOST_RESHARINGS = 8
 
 
 def sample_by_cost(
@@ -34,21 +37,33 @@ def sample_by_cost(
     def weighted(values: Array, block: Block) -> Array:
         return values if block.weights is None else values * block.weights
 
-    def measure(block: Block) -> Total:
+    def measure(block: Block) -> tuple[Total, float]:
         surrogates = np.full(len(block), np.inf)
         search(block.points, np.empty(len(block), np.int32), surrogates)
         costs[block.span] = own = cost_of(surrogates)
-        return total_of(weighted(own, block))
+        own = weighted(own, block)
+        return total_of(own), own.max()
 
     def capped(block: Block) -> Array:
         return weighted(np.minimum(costs[block.span], edge), block)
 
-    totals, edge = rows.map(measure), np.inf
+    def total_up_to(most: float, block: Block) -> Total:
+        return total_of(np.minimum(capped(block), most))
+
+    measured, edge = rows.map(measure), np.inf
+    totals = [total for total, _ in measured]
     if z:
         farthest = farthest_rows(rows, costs, z, comm)
         edge, outlier_chance = farthest.surrogates[-1], size / len(farthest.ids)
         totals = rows.map(lambda block: total_of(capped(block)), is_pass=False)
     total_cost = add_totals(comm.allgather(add_totals(totals)))[0] or 1.0
+    # A row needs only one place, however costly it is. The places that it frees go to the others.
+    most = comm.allreduce(max((largest for _, largest in measured), default=0.0), max)
+    for _ in range(_MOST_RESHARINGS):
+        if most <= 1.25 * (enough := 2 * total_cost / size):
+            break
+        most, totals = enough, rows.map(partial(total_up_to, enough), is_pass=False)
+        total_cost = add_totals(comm.allgather(add_totals(totals)))[0] or total_cost
 
     def chances_of(block: Block) -> Array:
         chances = capped(block)

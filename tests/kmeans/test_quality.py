@@ -46,6 +46,12 @@ def test_a_few_distant_rows_among_many_get_their_center():
     assert sorted(KMeans(3).fit(rows).result_.assignment.sizes) == [1, 1, 299_998]
 
 
+def test_one_huge_row_does_not_hide_other_distant_ones():
+    rows = np.random.default_rng(0).normal(size=(100_000, 2))
+    rows[:7, 0] += 1e3 * 10.0 ** np.arange(7)
+    assert KMeans(8).fit(rows).inertia_ == pytest.approx(2 * 100_000, rel=0.02)
+
+
 def test_many_separated_clusters_are_all_found():
     rng = np.random.default_rng(0)
     means = 12.0 * np.indices((15, 15)).reshape(2, -1).T

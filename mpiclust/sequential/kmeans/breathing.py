@@ -99,12 +99,15 @@ def _settled(instance: Instance, start: Clustering, iterations: int) -> Clusteri
 def _split(
     instance: Instance, start: Clustering, count: int, iterations: int, rng: np.random.Generator
 ) -> Clustering:
-    """Splits up to `count` clusters: those where a random cut gains most."""
+    """Splits up to `count` clusters: those that are costly, or gain much by a random cut."""
     labels, k = start.clusters.labels, len(start.clusters.means)
     beyond, twins = np.empty_like(labels), np.zeros(k, np.int32)
     points, draws = instance.points, rng.random(k)
     gains = kernels.try_splits(points, start.weights, start.costs, start.clusters, draws, beyond)
-    chosen = (-gains).argsort(kind="stable")[: min(count, np.count_nonzero(gains))]
+    # Any cut seems to gain a point's cost or two, which would favour splitting tiny clusters.
+    errors, sizes = np.bincount(labels, start.costs, k), np.maximum(start.clusters.counts, 1)
+    hopes = (np.maximum(gains - 2 * errors / sizes, 0) + errors / (2 * instance.d)) * (gains > 0)
+    chosen = (-hopes).argsort(kind="stable")[: min(count, np.count_nonzero(hopes))]
     twins[chosen] = np.arange(k, k + len(chosen))
     labels = np.maximum(labels, twins.take(labels) * beyond)
     return instance.settle(start, labels, k + len(chosen), iterations)
