@@ -9,6 +9,7 @@ class Command(NamedTuple):
     """`module:function`. It gets one instance of each group, in order, and then the `Comm`."""
     groups: tuple[str, ...]
     """`module:dataclass` for each group of settings. These modules must not import numba."""
+    epilog: str | None = None
 
 
 _INPUT = "mpiclust.params.files:InputParams"
@@ -16,11 +17,20 @@ _OUTPUT = "mpiclust.params.files:OutputParams"
 _EMIT = "mpiclust.params.stream:EmitParams"
 _SKETCHES = "mpiclust.params.sketches"
 _REPORT = f"{_SKETCHES}:ReportParams"
+_METHODS = {
+    "kcenter": "auto, coreset, coreset-randomized, gonzalez, hochbaum-shmoys, charikar, malkomes, "
+    "ene, exact, stream, stream-two-pass, doubling, mccutchen-khuller, sample",
+    "kmeans": "auto, lloyd, coreset, stream, guha",
+    "kmedian": "auto, coreset, local-search, stream, guha, sample",
+    "sumradii": "auto",
+    "facility": "auto, local-search, meyerson",
+}
+"""For `--help`, which cannot afford to import the problems' own tables."""
 
 
 def _clustering(name: str, params: str, help: str) -> Command:
     groups = f"mpiclust.params.{name}:{params}", _INPUT, _OUTPUT, _EMIT
-    return Command(help, "mpiclust.cli.cluster:run", groups)
+    return Command(help, "mpiclust.cli.cluster:run", groups, f"Methods: {_METHODS[name]}")
 
 
 COMMANDS = {

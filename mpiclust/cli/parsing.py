@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import Field, fields
+from inspect import get_annotations
 from pkgutil import resolve_name
 from typing import Any, NoReturn
 
@@ -12,6 +13,14 @@ from mpiclust.errors import InputError
 from mpiclust.version import __version__
 
 TASK_FARM = "--task-farm"
+_SECTIONS = {
+    "input": ("ReadParams",),
+    "output": ("OutputParams",),
+    "coreset methods": ("CoresetParams",),
+    "one pass": ("StreamParams", "EmitParams"),
+    "the run": ("ThreadParams", "RunParams"),
+}
+"""Headings of `--help`, and the classes that declare their flags."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,11 +43,14 @@ def parse(words: Sequence[str]) -> tuple[Command, list[Any]]:
         if "option" in setting.metadata
     ]
     description = groups[0].__doc__ if groups else command.help
-    parser = _Parser(prog=f"mpiclust {name}", description=description, allow_abbrev=False)
+    parser = _Parser(
+        prog=f"mpiclust {name}", description=description, epilog=command.epilog, allow_abbrev=False
+    )
     from_file = {} if config is None else config.values_for(settings)
+    sections = {title: parser.add_argument_group(title) for title in _SECTIONS}
     for setting in settings:
-        _add_argument(parser, setting, from_file)
-    parser.add_argument(
+        _add_argument(sections.get(_section_of(setting, groups), parser), setting, from_file)
+    sections["the run"].add_argument(
         TASK_FARM, action="store_true", help="under a launcher, make each process a separate run"
     )
     given = vars(parser.parse_intermixed_args(flags))
@@ -73,7 +85,17 @@ def _overview() -> _Parser:
     return parser
 
 
-def _add_argument(parser: _Parser, setting: Field[Any], from_file: dict[str, Any]) -> None:
+def _section_of(setting: Field[Any], groups: list[type]) -> str:
+    owners = {
+        owner.__name__
+        for group in groups
+        for owner in group.__mro__
+        if setting.name in get_annotations(owner)
+    }
+    return next((title for title, names in _SECTIONS.items() if owners & {*names}), "")
+
+
+def _add_argument(parser: Any, setting: Field[Any], from_file: dict[str, Any]) -> None:
     option, flags = setting.metadata["option"], flags_of(setting)
     default = None if option.python_only_default else setting.default
     default = from_file.get(setting.name, default)

@@ -48,7 +48,7 @@ class Params(RunParams):
 
     problem_name: ClassVar[str]
 
-    method: str = option("auto", "the algorithm", metavar="M")
+    method: str = option("auto", "the algorithm, from the list below", metavar="M")
     metric: Any = option(
         "euclidean",
         "euclidean (default), manhattan, chebyshev, angular (radians), haversine (latitude "

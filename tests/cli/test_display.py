@@ -1,11 +1,15 @@
 import subprocess
 import sys
+from argparse import ArgumentParser
 
 import pytest
 
 from mpiclust import progress
 from mpiclust.cli import display
 from mpiclust.cli.commands import COMMANDS
+from mpiclust.cli.main import main
+from mpiclust.problems.base import ESTIMATOR_NAMES
+from mpiclust.problems.catalog import problem_named
 
 
 @pytest.mark.parametrize("is_terminal", [False, True])
@@ -23,6 +27,33 @@ def test_progress_tells_the_time_left(monkeypatch, capsys, is_terminal):
         assert "0:01:00 left" in shown
     else:
         assert shown == "work: 50%, 0:02:00 left\nwork: 75%, 0:01:00 left\n"
+
+
+def help_of(name, capsys):
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", [*COMMANDS, "run"])
+def test_every_argument_has_help_text(name, capsys, monkeypatch):
+    parsers = []
+    monkeypatch.setattr(ArgumentParser, "print_help", lambda parser: parsers.append(parser))
+    help_of(name, capsys)
+    (parser,) = parsers
+    texts = {
+        action.dest: (action.help or "").partition("(default")[0] for action in parser._actions
+    }
+    assert len(texts) > 1 and not [dest for dest, text in texts.items() if not text.strip()]
+
+
+@pytest.mark.parametrize("name", ESTIMATOR_NAMES)
+def test_help_lists_the_methods(name, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")
+    problem = problem_named(name)
+    one_pass = getattr(problem.params_type(), "streaming_methods", [])
+    listed = help_of(name, capsys).rpartition("Methods: ")[2].strip().split(", ")
+    assert {*listed} == {*problem.methods, *one_pass}
 
 
 def test_help_loads_neither_numba_nor_mpi():

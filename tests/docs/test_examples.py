@@ -67,6 +67,11 @@ def test_examples_run(page, files, cli):
 def test_recipes_do_what_they_say(files, cli):
     names = run_examples(ROOT / "docs/recipes.md", cli)
     assert len({*names["new_rows"], *read_hdf5("round1.h5")["center_rows"]}) == 11_000
+    shard, row = names["shards"][names["shard_of"][-1]], names["row_in_shard"][-1]
+    assert (np.load(shard)[row] == read_hdf5("round2.h5")["centers"][-1]).all()
+    assert names["depots"]["latitude"].to_numpy() == pytest.approx(
+        pd.read_csv("depots.csv")["latitude"].to_numpy()
+    )
     people = pd.read_csv("towns.csv")["population"]
     assert 0.99 <= people[read_hdf5("depots.h5")["labels"] >= 0].sum() / people.sum() < 1
     assert names["anomalies"][0] == 7

@@ -11,8 +11,10 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cluster.jobs import HELD, LLOYD, PATIENCE, assert_same_answer, held_ranks, messages, wait_for
+from harness import write_hdf5
 
 from mpiclust.data.outputs.checkpoint_file import read_checkpoint
 from mpiclust.experiments.records import Folder
@@ -115,6 +117,20 @@ def test_a_job_gives_the_answer_of_one_process(folder, script, ranks):
     assert (job["ExitCode"], summary["ranks"]) == ("0:0", ranks)
     assert summary["parameters"]["memory"] < 2**30 * int(job["NumCPUs"]) / ranks
     assert_same_answer("a $(name); with spaces.h5", "expected.h5")
+
+
+def test_the_codebook_recipe_feeds_faiss(folder):
+    recipe = (SCRIPTS.parent / "docs/recipes.md").read_text().partition("## Train a codebook")[2]
+    line, code = re.findall(r"^```\w+\n(.*?)^```", recipe, re.MULTILINE | re.DOTALL)[:2]
+    vectors = np.random.default_rng(0).normal(size=(5000, 4)).astype("f4")
+    write_hdf5("vectors.h5", points=vectors)
+    _, script, *words = shlex.split(line)
+    job = Job(Path(script).name, *words, "--labels", "labels.npy")
+    log = job.log()
+    assert job["ExitCode"] == "0:0", log
+    exec(code, names := {})
+    nearest = names["quantizer"].search(vectors, 1)[1][:, 0]
+    assert names["index"].nlist == 4096 and (nearest == np.load("labels.npy")).mean() > 0.99
 
 
 def test_a_warned_job_requeues_itself_and_resumes(folder):
