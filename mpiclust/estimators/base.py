@@ -37,7 +37,7 @@ class Estimator:
 
     def predict(self, X: Any) -> Array:
         """Each row's cluster. After a fit with outliers, -1 for rows as far out as those were."""
-        return self._compared(X).assignment(self.summary_.get("outlier_distance")).labels
+        return self._compared(X).labels(self.summary_.get("outlier_distance"))
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each center."""

@@ -35,6 +35,14 @@ class NewRows:
             mark_dropped(self._rows, assignment, self._comm)
         return assignment
 
+    def labels(self, limit: float | None) -> Array:
+        """Those of `assignment`, which as a rule need neither sizes nor an objective."""
+        leaves_out = limit is not None or getattr(self._params, "n_outliers", 0)
+        if leaves_out or self._source.drops_rows or not self._problem.labels_by_nearest:
+            return self.assignment(limit).labels
+        centers = self._rows.metric.embed(self._fitted.solution.centers)
+        return Nearest(self._rows).add(centers).labels
+
     def result(self, limit: float | None) -> Result:
         """The same, with a summary."""
         old = self._fitted.solution

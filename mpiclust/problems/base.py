@@ -42,6 +42,7 @@ class Problem:
     power: ClassVar[float]
     """The objective sums distances to this power; infinity takes the largest."""
     centers_are_rows: ClassVar[bool] = True
+    labels_by_nearest: ClassVar[bool] = True
     methods: ClassVar[Mapping[str, str]]
     """Name to `module:function`, so that a run imports only its own `Method`."""
 

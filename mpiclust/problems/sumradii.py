@@ -15,6 +15,7 @@ from mpiclust.result import Assignment, Solution
 class SumOfRadiiProblem(Problem):
     params_type = SumOfRadiiParams
     power = math.inf
+    labels_by_nearest = False
     methods: ClassVar = {"auto": "mpiclust.distributed.radii:auto"}
 
     def resolve(self, params: SumOfRadiiParams, rows: Rows, comm: Comm) -> None:
