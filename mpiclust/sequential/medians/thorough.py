@@ -23,6 +23,8 @@ _FEWEST_REPEATS = 3
 _ANNEALINGS = 6
 _LINK_VISITS, _MOST_SWEEPS = 6e6, 200
 """Of one annealing run."""
+_MANY_CENTERS = 40
+"""Fewer have fewer ways to go wrong, and get shorter runs."""
 _HOT, _COLD = 0.025, 0.003
 """Heats, as shares of the mean cost of a cluster."""
 
@@ -63,7 +65,8 @@ def _best_in(table: Table, rng: np.random.Generator) -> tuple[Standing, float | 
             interrupts.allow()
             advance(1)
     if repeats < convincing and not is_settled():
-        plan = annealed(table, plan, relaxation.shortlist, _ANNEALINGS, _LINK_VISITS, rng)
+        visits = _LINK_VISITS * min(len(plan.centers) / _MANY_CENTERS, 1)
+        plan = annealed(table, plan, relaxation.shortlist, _ANNEALINGS, visits, rng)
     found = table.confirmed(table.descend(plan.centers, table.everyone))
     return found, relaxation.lower_bound if table.n_from_queue == len(table.instance) else None
 
