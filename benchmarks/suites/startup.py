@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import h5py
 
+from benchmarks.datasets import path_of
 from benchmarks.harness import benchmark, command, figure, race, timed
 
 _SCRIPT = """
@@ -38,7 +39,17 @@ def iris(problem: str) -> None:
 
 @benchmark(("kcenter",), ("kmedian",), ("kmeans",))
 def first_run(problem: str) -> None:
-    """With an empty kernel cache."""
+    with TemporaryDirectory() as folder:
+        _with_an_empty_cache(problem, _iris_in(folder), "-k", 3)
+
+
+@benchmark()
+def first_demo() -> None:
+    """The clustering command of `make demo`."""
+    flags = "--metric", "haversine", "-k", 20, "-z", 200
+    _with_an_empty_cache("kcenter", path_of("towns"), *flags, ranks=2)
+
+
+def _with_an_empty_cache(*words: object, ranks: int | None = None) -> None:
     with TemporaryDirectory() as folder, patch.dict(os.environ, MPICLUST_CACHE_DIR=folder):
-        path = _iris_in(folder)
-        figure("seconds", timed(lambda: command(problem, path, "-k", 3))[0], at_most=20)
+        figure("seconds", timed(lambda: command(*words, ranks=ranks))[0], at_most=20)
