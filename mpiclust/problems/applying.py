@@ -37,7 +37,7 @@ class NewRows:
 
     def labels(self, limit: float | None) -> Array:
         """Those of `assignment`, which as a rule need neither sizes nor an objective."""
-        leaves_out = limit is not None or getattr(self._params, "n_outliers", 0)
+        leaves_out = limit is not None or bool(getattr(self._params, "n_outliers", 0))
         if leaves_out or self._source.drops_rows or not self._problem.labels_by_nearest:
             return self.assignment(limit).labels
         centers = self._rows.metric.embed(self._fitted.solution.centers)
