@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from mpiclust import KCenter
+from mpiclust.coreset import Coreset
+from mpiclust.metrics.catalog import metric_named
+from mpiclust.sequential.kcenter.coverage_bound import coverage_bound
 
 SLACK = 1 + 1e-9
 # Settings, then the ratio without and with outliers.
@@ -118,3 +121,23 @@ def test_bounds_from_a_summary_stay_below_the_optimum(z):
     assert model.summary_["coreset_size"] < len(rows)
     assert model.objective_ / 1.35 < model.lower_bound_ <= model.objective_
     assert model.objective_ < 1.02 * 0.5**0.5
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 10**6))
+def test_the_coverage_bound_of_coarse_cells_holds_for_their_rows(seed):
+    rng = np.random.default_rng(seed)
+    rows, weights = rng.random((60, 2)) * [20, 1], rng.integers(1, 9, 60)
+    table, euclidean = cdist(rows, rows), metric_named("euclidean")
+    cells, radii = table[:, :35].argmin(axis=1), np.zeros(35)
+    np.maximum.at(radii, cells, table[np.arange(60), cells])
+    coreset = Coreset(rows[:35], np.bincount(cells, weights), np.arange(35))
+    best = optimum(table, weights, 2, 30)
+    bound = coverage_bound(coreset, radii, euclidean, 2, 30, (0, 2 * best), np.full(35, np.inf))
+    assert best / 3 < bound <= best * SLACK
+
+
+def test_there_is_a_bound_when_k_balls_outweigh_all_rows():
+    rows = np.random.default_rng(0).random((40_000, 2))
+    model = KCenter(30, n_outliers="25%", effort=0.3).fit(rows)
+    assert model.objective_ / 1.6 < model.lower_bound_ <= model.objective_

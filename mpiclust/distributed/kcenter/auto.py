@@ -75,7 +75,7 @@ def improved(task: Task, summary: Summary, best: Centers, bound: float) -> Found
     if not best.radius:
         return Found(best, 0.0, 0, summary)
     best, rounds = improve(task, summary, best, task.metric.to_surrogate(bound))
-    return Found(best, tight_bound(task, summary.coreset, bound, best.radius), rounds, summary)
+    return Found(best, tight_bound(task, summary, bound, best.radius), rounds, summary)
 
 
 def refined(rows: Rows, solution: Solution, params: KCenterParams, comm: Comm) -> Solution:
@@ -123,5 +123,5 @@ def _fewest_centers(task: Task, radius: float) -> Solution:
     task = replace(task, k=len(best.ids))
     bound = greedy_bound(task, witnesses, gaps)
     if summary is not None and task.k:
-        bound = tight_bound(task, summary.coreset, bound, best.radius)
+        bound = tight_bound(task, summary, bound, best.radius)
     return Found(best, bound, rounds, summary).solution(task)

@@ -16,6 +16,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
+from mpiclust.distributed.kcenter.summary import Summary
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.witnesses import (
     SAFE,
@@ -26,7 +27,7 @@ from mpiclust.distributed.kcenter.witnesses import (
     separation_of,
     unshared,
 )
-from mpiclust.sequential.kcenter import coverage_bound
+from mpiclust.sequential.kcenter.coverage_bound import coverage_bound
 from mpiclust.sequential.kcenter.second_nearest import least_second_nearest, second_nearest
 
 _BINS = 256
@@ -50,20 +51,18 @@ def packing_bound(task: Task, summary: Coreset, known: float) -> float:
     return _by_rows(task, apart, known if balls is None else max(known, _by_balls(task, balls)))
 
 
-def tight_bound(task: Task, summary: Coreset, known: float, best: float) -> float:
-    """Like `packing_bound`, but it may take two passes. `best` is the surrogate of a solution.
-
-    All ranks must have the `summary`, since they share the search for witnesses.
-    """
+def tight_bound(task: Task, summary: Summary, known: float, best: float) -> float:
+    """Like `packing_bound`, but it may take two passes. `best` is the surrogate of a solution."""
     searches: list[Callable[..., Any]] = [partial(unshared, best=best), heavy_balls, far_apart]
     lone, balls, apart = task.comm.share_out(
-        lambda number: searches[number](task, summary), len(searches), task.rows.threads
+        lambda number: searches[number](task, summary.coreset), len(searches), task.rows.threads
     )
     if balls is not None:
         known = max(known, _by_balls(task, Balls(balls.points, _measured_slacks(task, *balls))))
     known = _by_rows(task, lone, _by_rows(task, apart, known))
-    if task.z and task.metric.obeys_triangle:
-        known = task.comm.on_root(lambda: _by_coverage(task, summary, known, best))
+    radius = task.metric.to_distance(best)
+    if task.z and task.metric.obeys_triangle and radius > _GOOD_GAP * known:
+        known = _by_coverage(task, summary, known, radius)
     return float(known)
 
 
@@ -84,12 +83,12 @@ def _by_rows(task: Task, witnesses: Witnesses | None, known: float) -> float:
     return known
 
 
-def _by_coverage(task: Task, summary: Coreset, known: float, best: float) -> float:
-    radius = task.metric.to_distance(best)
-    if len(summary) > coverage_bound.MOST_POINTS or radius < _GOOD_GAP * known:
-        return known
-    problem = summary, task.metric, task.k, task.z
-    return coverage_bound.coverage_bound(*problem, known, radius, task.ceilings(summary.points))
+def _by_coverage(task: Task, summary: Summary, known: float, radius: float) -> float:
+    coreset, radii, metric = summary.coreset, summary.cell_radii(), task.metric
+    ceilings = metric.to_distance(task.ceilings(coreset.points))
+    return task.comm.on_root(
+        lambda: coverage_bound(coreset, radii, metric, task.k, task.z, (known, radius), ceilings)
+    )
 
 
 def _enough(weights: Array, k: int, z: float) -> int | None:

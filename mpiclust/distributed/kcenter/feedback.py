@@ -56,13 +56,13 @@ def _duties(
 
     Also where each center's points start, and the surrogate of its farthest.
     """
-    points, step = summary.points, 2**18 // len(centers) + 1
+    points = summary.points
     labels, values = task.metric.nearest(points, points[centers])
-    covers = [
-        (task.metric.pairwise(points[at : at + step], points[centers]) <= reached).sum(axis=1)
-        for at in range(0, len(points), step)
-    ]
-    own = np.flatnonzero((np.concatenate(covers) == 1) & (task.ceilings(points) > reached))
+    estimates = task.metric.estimates(points)
+    limit, covers = reached * (1 + 2 * estimates.tolerance), np.zeros(len(points), np.int64)
+    for some in np.split(centers, range(16, len(centers), 16)):
+        covers += (estimates.to(points[some])[:, : len(points)] <= limit).sum(axis=0)
+    own = np.flatnonzero((covers == 1) & (task.ceilings(points) > reached))
     own = own[np.lexsort((-values[own], labels[own]))]
     needed = np.zeros(len(centers))
     np.maximum.at(needed, labels[own], values[own])

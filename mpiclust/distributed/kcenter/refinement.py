@@ -16,7 +16,9 @@ from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to, 
 
 _SEARCHES = 8
 """Independent searches in a round, which ranks and threads share. The best one counts."""
-_WORK, _PATIENCE = 4e8, 3
+_WORK = 4e8
+"""Of all searches together. Twice that where there are no passes to pay for."""
+_PATIENCE = 3
 _MOST_PAIRS = 3 * 2**20
 _LOG_COSTS, _ROUNDS = (7.5, 8.5, 9.5, 11.5), (40, 16, 8, 3)
 """Fewer rounds as a pass takes more multiplications."""
@@ -84,7 +86,8 @@ def _search_round(
 def _budget(task: Task, summary: Summary, done: int, n_rounds: int) -> Budget:
     """Of one search. The first round finds the layout, and later ones mostly repair it."""
     share = 1 / n_rounds if summary.is_everything else 0.75 / n_rounds + 0.25 * (done == 0)
-    work = task.effort * min(2000 * len(summary.coreset) ** 2, _WORK) * share / _SEARCHES
+    usual = min(2000 * len(summary.coreset) ** 2, _WORK * (2 if summary.is_everything else 1))
+    work = task.effort * usual * share / _SEARCHES
     return Budget(
         work, task.effort * (_PATIENCE * task.k**2 + 32 + min(task.usual_outlier_rows, 256))
     )

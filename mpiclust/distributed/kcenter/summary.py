@@ -84,6 +84,23 @@ class Summary:
                 cells = self._cells.add(more.points)
                 self.coreset = as_coreset(cells, self.coreset, self._task.comm)
 
+    def cell_radii(self) -> Array:
+        """With outliers: the distance from each point to the farthest row that it stands for."""
+        if self._cells is None:
+            return np.zeros(len(self.coreset))
+        surrogates = self._farthest_in(self._cells).merged(self._task)[0]
+        return self._task.metric.to_distance(np.maximum(surrogates, 0))
+
+    def _farthest_in(self, cells: Nearest) -> "BestOfGroups":
+        best = BestOfGroups(len(self.coreset))
+
+        def offer(block: Block) -> None:
+            everyone = np.arange(len(block))
+            best.offer(block, everyone, cells.labels[block.span], cells.surrogates[block.span])
+
+        self._task.rows.map(offer, is_pass=False)
+        return best
+
     def _reach_far_rows(self) -> None:
         """Adds what the sample missed, until the coreset's radius is at most twice the optimum.
 
@@ -109,13 +126,7 @@ class Summary:
         return count <= len(coreset) and self._task.comm.on_root(judge)
 
     def _add_farthest(self, cells: Nearest, most: int) -> None:
-        task, best = self._task, BestOfGroups(len(self.coreset))
-
-        def offer(block: Block) -> None:
-            everyone = np.arange(len(block))
-            best.offer(block, everyone, cells.labels[block.span], cells.surrogates[block.span])
-
-        task.rows.map(offer, is_pass=False)
+        task, best = self._task, self._farthest_in(cells)
         top = farthest_rows(task.rows, cells.surrogates, 2 * most, task.comm, by_weight=False)
         far = fetch_to_root(task.rows, np.union1d(best.ids(task), top.ids), task.comm)
 
@@ -141,14 +152,17 @@ class BestOfGroups:
         with self._lock:
             _keep_best(self._values, self._ids, groups, values, places + block.first_id)
 
-    def ids(self, task: Task) -> Array:
-        """Over all ranks."""
+    def merged(self, task: Task) -> tuple[Array, Array]:
+        """Each group's value and id, over all ranks."""
 
         def merge(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
             _keep_best(*a, np.arange(len(b[0]), dtype=np.int32), *b)
             return a
 
-        _, ids = task.comm.allreduce((self._values, self._ids), merge)
+        return task.comm.allreduce((self._values, self._ids), merge)
+
+    def ids(self, task: Task) -> Array:
+        ids = self.merged(task)[1]
         return ids[ids != _NO_ID]
 
 

@@ -57,7 +57,7 @@ class Task:
     @property
     def most_points(self) -> int:
         """In a summary, all of whose pairs are measured."""
-        cost_of_pair = 2.5 * self.rows.n_columns + 5 if self.metric.id_columns == 0 else 10
+        cost_of_pair = self.rows.n_columns + 7 if self.metric.id_columns == 0 else 10
         return int(np.clip(np.sqrt(1e10 * self.effort / cost_of_pair), 2048, MOST_POINTS))
 
     @property

@@ -12,41 +12,65 @@ from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import kernel
 from mpiclust.metrics.base import Metric
 
-MOST_POINTS = 8192
-_GUESSES, _STEPS, _WORK = 4, 150, 6e7
+_GUESSES, _STEPS, _WORK = 5, 150, 6e7
+_MOST_PAIRS = 2**23
 
 
 def coverage_bound(
-    coreset: Coreset, metric: Metric, k: int, z: float, low: float, high: float, ceilings: Array
+    coreset: Coreset,
+    radii: Array,
+    metric: Metric,
+    k: int,
+    z: float,
+    between: tuple[float, float],
+    ceilings: Array,
 ) -> float:
-    """From `low` up to `high`, for the rows that the coreset stands for.
+    """A bound `between` two radii, for the rows that the coreset stands for.
 
-    `ceilings` are the surrogates to fixed centers.
+    No row is farther from its point than that point's entry in `radii`. `ceilings` are the
+    distances to fixed centers.
     """
-    padding = 2 * coreset.radius  # for a row, and for its center
-    high, prices = high - padding, np.minimum(coreset.weights, z / 4)
+    low, high = between[0], between[1] - np.median(radii)
+    if high <= 1.01 * low or k >= len(coreset):
+        return low
+    guess, prices = 0.4 * low + 0.6 * high, np.minimum(coreset.weights, z / 4)
+    if (pairs := _pairs_within(coreset.points, radii, metric, high)) is None:
+        return low
+    starts, members, gaps = pairs
     for _ in range(_GUESSES):
-        if high <= 1.01 * low or k >= len(coreset):
-            break
-        guess = 0.3 * low + 0.7 * high
-        limit = metric.to_surrogate((guess + padding) * (1 + 1e-9))
-        weights = np.where(ceilings > limit, coreset.weights, 0.0)
-        if _is_too_small(*_balls(coreset.points, metric, limit), weights, prices, k, z):
+        inside = np.flatnonzero(gaps <= guess)
+        weights = np.where(ceilings - radii > guess * (1 + 1e-9), coreset.weights, 0.0)
+        if _is_too_small(inside.searchsorted(starts), members[inside], weights, prices, k, z):
             low = guess
         else:
             high = guess
+        if high <= 1.01 * low:
+            break
+        guess = (low + high) / 2
     return low
 
 
-def _balls(points: Array, metric: Metric, limit: float) -> tuple[Array, Array]:
-    """Where each ball's members start, and the members. Rounding can only add some."""
-    estimates, sizes, members = metric.estimates(points), [], []
+def _pairs_within(
+    points: Array, radii: Array, metric: Metric, reach: float
+) -> tuple[Array, Array, Array] | None:
+    """Where each point's neighbours start, those, and a gap that no two of their rows come within.
+
+    None if there are too many.
+    """
+    estimates, sizes, members, gaps = metric.estimates(points), [], [], []
+    blur = 1 + 2 * estimates.tolerance + 1e-9
+    limits = metric.to_surrogate(reach + radii + radii.max()) * blur
     for at in range(0, len(points), 64):
-        table = estimates.to(points[at : at + 64])[:, : len(points)]
-        inside = table <= limit * (1 + 2 * estimates.tolerance)
-        sizes.append(np.count_nonzero(inside, axis=1))
-        members.append((np.flatnonzero(inside) % len(points)).astype(np.uint16))
-    return np.cumsum(np.concatenate([[0], *sizes])), np.concatenate(members)
+        table = estimates.to(points[at : at + 64])
+        places = np.flatnonzero(table[:, : len(points)] <= limits[at : at + 64, None])
+        own, other = np.divmod(places, len(points))
+        gap = metric.to_distance(table[own, other] / blur) - radii[at + own] - radii[other]
+        sizes.append(np.bincount(own[gap <= reach], minlength=len(table)))
+        members.append(other[gap <= reach].astype(np.int32))
+        gaps.append(gap[gap <= reach])
+        if sum(map(len, gaps)) > _MOST_PAIRS:
+            return None
+    return np.cumsum(np.concatenate([[0], *sizes])), np.concatenate(members), np.concatenate(gaps)
 
 
 def _is_too_small(
