@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from benchmarks.datasets import blobs, load, path_of, reference
-from benchmarks.harness import CORES, benchmark, command, figure, race, timed
+from benchmarks.harness import CORES, benchmark, command, figure, race, show, timed
 from benchmarks.kcenter_peers import farthest_first_peers, numpy_farthest_first
 from benchmarks.shapes import EVERY_SHAPE, Shape
 from mpiclust import KCenter
@@ -101,7 +101,7 @@ def grid_gonzalez(shape: Shape) -> None:
 def grid_methods(shape: Shape) -> None:
     """These have no peer, so each stands beside `gonzalez` and beside reading the rows once."""
     rows, weights = shape.rows(), shape.weights()
-    print(f"  {'reading once':<28}{timed(rows.copy)[0]:9.4f} s")
+    show("reading once", rows.copy)
     settings: list[dict[str, Any]] = [{"method": "gonzalez"}, {}, {"n_outliers": 20}]
     settings += [{"method": "coreset", "partitions": 4}, {"method": "ene"}]
     if shape.k <= 100:
@@ -115,6 +115,15 @@ def grid_methods(shape: Shape) -> None:
         name = chosen.get("method", "auto") + ", z=20" * ("n_outliers" in chosen)
         quality = f"radius {model.objective_:.5g}, bound {model.lower_bound_:.5g}"
         print(f"  {name:<28}{seconds:9.4f} s   {quality}", flush=True)
+
+
+@benchmark(*EVERY_SHAPE)
+def grid_command(shape: Shape) -> None:
+    """The default, as one process with threads and as a rank on each core."""
+    with shape.file() as words:
+        run = partial(command, "kcenter", *words, "-k", shape.k)
+        show(f"{CORES} threads", run)
+        show(f"{CORES} ranks", partial(run, ranks=CORES))
 
 
 def _whole_command(name: str, flags: str, ranks: int = 2) -> tuple[float, dict]:

@@ -24,7 +24,7 @@ from mpiclust.sequential.kcenter.gonzalez import continue_traversal
 
 _WIDEST_IN_BUCKETS, _FEWEST_IN_BUCKETS = 8, 4096
 _ALWAYS_IN_BUCKETS = 4
-"""Wider rows go into buckets only once passes have proved to yield few picks."""
+"""Wider rows, or those amid many centers, go there only once passes have yielded few picks."""
 _POOR_PASSES, _POOR_YIELD = 8, 12
 _FEWEST_CONTENDERS, _MOST_CONTENDER_VALUES = 1024, 2**21
 _OFFERED_LEAVES = 24
@@ -54,7 +54,8 @@ class Traversal:
         self._rows, self._comm, self._nearest = rows, comm, Nearest(rows)
         self._yields: deque[int] = deque(maxlen=_POOR_PASSES)
         self._buckets = None
-        if rows.n_columns <= _ALWAYS_IN_BUCKETS:
+        is_bare = centers is None or len(centers) < _FEW_CENTERS
+        if is_bare and rows.n_columns <= _ALWAYS_IN_BUCKETS:
             self._buckets = _buckets_for(self._nearest)
         self._contenders = 2 * _FEWEST_CONTENDERS
         if centers is not None and len(centers):
@@ -135,9 +136,8 @@ class Traversal:
         if self._buckets is None:
             far = farthest_rows(rows, surrogates, count - 1, Comm(), by_weight=False)
         else:
-            places = self._buckets.farthest(n_leaves)
-            far = Farthest(surrogates[places], places + rows.offset, np.ones(len(places)))
-            far = merged([far], count - 1)
+            places, values = self._buckets.farthest(n_leaves)
+            far = merged([Farthest(values, places + rows.offset, np.ones(len(places)))], count - 1)
         is_all = self._buckets is None and len(far.ids) < count
         own = _Offer(far.surrogates, far.ids, rows.take(far.ids).points, is_all)
         return self._comm.reduce(own, lambda a, b: _merged([a, b], count))
@@ -193,7 +193,7 @@ def _buckets_for(nearest: Nearest) -> Buckets | None:
         return None
     first = rows.metric.embed(rows.stored[:1])
     is_copied = not np.shares_memory(first, rows.stored[:1])
-    if len(rows) * (4 + is_copied * first.nbytes) > rows.allowance.left:
+    if len(rows) * (8 + is_copied * first.nbytes) > rows.allowance.left:
         return None
     points = rows.stored
     if is_copied:

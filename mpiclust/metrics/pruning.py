@@ -11,10 +11,10 @@ from mpiclust.metrics.base import Improve, Metric
 
 _HALF = 0.49
 """A little less, against rounding."""
-_MOST_LISTED, _FEWEST_LISTED, _WIDEST_LISTED = 6 * nearby.LANES, 1, 12
+_MOST_LISTED, _WIDEST_LISTED = 6 * nearby.LANES, 12
 _ROWS_A_CENTER, _ROWS_A_LIST = 8, 200
 """Preparing costs as much for each old center as a search does for this many rows, or less."""
-_FEWEST_ROWS = 4096
+_FEWEST_ROWS, _FEWEST_FOR_LISTS = 2**12, 2**17
 _FIRST_STAGE, _FEWEST_IN_STAGES, _WIDEST_IN_STAGES = 128, 400, 8
 
 
@@ -41,7 +41,7 @@ def _stage_starts(metric: Metric, centers: Array, n_old: int, n_rows: int) -> It
 
 def _lists_pay(metric: Metric, n_old: int, new: Array, n_rows: int) -> bool:
     is_narrow = metric.tile_degree is not None and new.shape[1] <= _WIDEST_LISTED
-    return is_narrow and len(new) >= _FEWEST_LISTED and n_rows > _ROWS_A_LIST * n_old
+    return is_narrow and len(new) > 0 and n_rows > max(_ROWS_A_LIST * n_old, _FEWEST_FOR_LISTS)
 
 
 def _stage(metric: Metric, old: Array, new: Array, n_rows: int) -> Improve:

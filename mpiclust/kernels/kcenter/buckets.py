@@ -52,6 +52,7 @@ class Columns(NamedTuple):
     """Empty if there are none."""
     labels: Array
     surrogates: Array
+    """These two follow `Leaves.order`, since scattered reads take half the time."""
 
 
 @inline
@@ -101,6 +102,11 @@ def _two_nearest(metric: Any, tile: Array, centers: Centers, near: Array, n_near
 
 
 @inline
+def _swap(values: Array, one: Any, other: Any) -> None:
+    values[one], values[other] = values[other], values[one]
+
+
+@inline
 def _refresh(
     metric: Any,
     rows: Columns,
@@ -134,8 +140,6 @@ def _refresh(
             ahead = np.int64(simd.item(leaves.order, at))
             simd.prefetch(rows.points, ahead * d)
             simd.prefetch(rows.points, ahead * d + d - 1)
-            simd.prefetch(rows.surrogates, ahead)
-            simd.prefetch(rows.labels, ahead)
         if n_near > 1:
             for lane in range(size):
                 first = np.int64(simd.item(leaves.order, start + lane)) * d
@@ -143,8 +147,9 @@ def _refresh(
                     tile[np.uint64(f * LANES + lane)] = simd.item(rows.points, first + f)
             _two_nearest(metric, tile, centers, near, n_near)
         for lane in range(size):
-            row: Any = np.int64(simd.item(leaves.order, start + lane))
-            value, first, last = simd.item(rows.surrogates, row), 0, n_near
+            place = np.uint64(start + lane)
+            row: Any = np.int64(leaves.order[place])
+            value, first, last = rows.surrogates[place], 0, n_near
             if n_near > 1:
                 best = simd.item(tile, d * LANES + lane)
                 if best > value * _SLACK + _TINY:
@@ -155,14 +160,16 @@ def _refresh(
             for at in range(first, last):
                 exact = surrogate(metric, rows.points, row, centers.points, simd.item(near, at))
                 if exact < value:
-                    rows.surrogates[np.uint64(row)] = value = exact
-                    rows.labels[np.uint64(row)] = simd.item(near, at)
+                    rows.surrogates[place] = value = exact
+                    rows.labels[place] = simd.item(near, at)
             if has_weights and simd.item(rows.weights, row) == 0:
                 continue
             if value >= bound and (value > bound or row < farthest):
                 bound, farthest = value, row
             if value >= hot:
-                leaves.order[start + lane], leaves.order[hot_end] = leaves.order[hot_end], row
+                _swap(leaves.order, place, np.uint64(hot_end))
+                _swap(rows.labels, place, np.uint64(hot_end))
+                _swap(rows.surrogates, place, np.uint64(hot_end))
                 hot_end += 1
             else:
                 cold_bound = max(cold_bound, value)
@@ -240,3 +247,11 @@ def refresh_range(
         if leaves.applied[leaf, 1] < count and leaves.starts[leaf] < leaves.starts[leaf + 1]:
             _tighten(metric, leaves, leaf, centers, count)
             _refresh(metric, rows, leaves, leaf, centers, count, near, tile, count > 0)
+
+
+@kernel
+def measure_labelled(metric: Any, rows: Columns, centers: Centers, first: int, last: int) -> None:
+    """For labels that are back in the order of the rows."""
+    for row in range(first, last):
+        label = simd.item(rows.labels, row)
+        rows.surrogates[np.uint64(row)] = surrogate(metric, rows.points, row, centers.points, label)

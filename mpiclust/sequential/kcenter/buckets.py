@@ -1,6 +1,8 @@
 """Each row's nearest center, kept lazily in k-d buckets: see `kernels.kcenter.buckets`."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +14,6 @@ from mpiclust.threads import thread_map
 
 _MOST_BUILDERS = 8
 """Each thread that sorts rows needs boxes of its own."""
-_LEAVES_AT_ONCE = 64
 
 
 class Buckets:
@@ -39,28 +40,36 @@ class Buckets:
         self.n_centers += len(picks)
         return picks, gaps
 
-    def farthest(self, n_leaves: int) -> Array:
-        """Some of the farthest rows, in no order. Every other row ranks after them all."""
+    def farthest(self, n_leaves: int) -> tuple[Array, Array]:
+        """Some of the farthest rows, and their surrogates. Every other row ranks after them all."""
         leaves, surrogates = self._leaves, self._rows.surrogates
         taken, gaps = self._take(n_leaves, -0.5, as_centers=False)
-        rows = leaves.farthest[taken]
+        first = leaves.farthest[taken[:1]]
         if len(taken) < n_leaves:  # all that there are
-            return rows[:1]
+            return first, gaps[:1]
         # Stale cold rows are only bounded, so the offer stops short of them.
         floor = max(gaps[-1], leaves.cold_bounds[taken].max())
-        hot = [leaves.order[leaves.starts[leaf] : leaves.hot_ends[leaf]] for leaf in taken]
-        candidates = np.concatenate(hot)
-        return np.union1d(rows[:1], candidates[surrogates[candidates] > floor])
+        hot = np.concatenate([np.arange(leaves.starts[at], leaves.hot_ends[at]) for at in taken])
+        hot = hot[(surrogates[hot] > floor) & (leaves.order[hot] != first)]
+        return np.append(first, leaves.order[hot]), np.append(gaps[0], surrogates[hot])
 
     def settle(self) -> None:
-        """Brings every row's label and surrogate up to date. No pick may follow."""
-        state = self._metric, self._rows, self._leaves, self._centers, self.n_centers
-        total = len(self._leaves.bounds)
-        thread_map(
-            lambda first: buckets.refresh_range(*state, first, min(first + _LEAVES_AT_ONCE, total)),
-            range(0, total, _LEAVES_AT_ONCE),
-            self._threads,
-        )
+        """Brings labels and surrogates up to date, in the order of the rows. No pick may follow."""
+        metric, rows, leaves, centers = self._metric, self._rows, self._leaves, self._centers
+        refresh = partial(buckets.refresh_range, metric, rows, leaves, centers, self.n_centers)
+        self._in_stretches(refresh, len(leaves.bounds))
+        labels = rows.labels.copy()
+
+        def put_back(first: int, last: int) -> None:
+            rows.labels[leaves.order[first:last]] = labels[first:last]
+
+        self._in_stretches(put_back, len(labels))
+        self._in_stretches(partial(buckets.measure_labelled, metric, rows, centers), len(labels))
+
+    def _in_stretches(self, work: Callable[[int, int], None], total: int) -> None:
+        count = max(8 * self._threads, total >> 18)
+        ends = list(pairwise(total * part // count for part in range(count + 1)))
+        thread_map(lambda pair: work(*pair), ends, self._threads)
 
     def _take(self, most: int, floor: float, as_centers: bool) -> tuple[Array, Array]:
         self._make_room(most * as_centers)
