@@ -23,7 +23,7 @@ from mpiclust.sequential.kcenter.buckets import Buckets
 from mpiclust.sequential.kcenter.gonzalez import continue_traversal
 
 _WIDEST_IN_BUCKETS, _FEWEST_IN_BUCKETS = 8, 4096
-_ALWAYS_IN_BUCKETS = 4
+_ALWAYS_IN_BUCKETS, _MANY_GIVEN = 4, 32
 """Wider rows, or those amid many centers, go there only once passes have yielded few picks."""
 _POOR_PASSES, _POOR_YIELD = 8, 12
 _FEWEST_CONTENDERS, _MOST_CONTENDER_VALUES = 1024, 2**21
@@ -54,7 +54,7 @@ class Traversal:
         self._rows, self._comm, self._nearest = rows, comm, Nearest(rows)
         self._yields: deque[int] = deque(maxlen=_POOR_PASSES)
         self._buckets = None
-        is_bare = centers is None or len(centers) < _FEW_CENTERS
+        is_bare = centers is None or len(centers) < _MANY_GIVEN
         if is_bare and rows.n_columns <= _ALWAYS_IN_BUCKETS:
             self._buckets = _buckets_for(self._nearest)
         self._contenders = 2 * _FEWEST_CONTENDERS
