@@ -29,7 +29,4 @@ class Texts(NamedTuple):
 
     @staticmethod
     def of_strings(texts: list[str]) -> "Texts":
-        try:
-            return Texts.of_bytes(list(map(str.encode, texts)))  # much faster without arguments
-        except UnicodeEncodeError:
-            return Texts.of_bytes([text.encode("utf-8", "surrogatepass") for text in texts])
+        return Texts.of_bytes([text.encode("utf-8", "surrogatepass") for text in texts])

@@ -1,4 +1,4 @@
-"""Reading by row range from a format that decodes only forwards."""
+"""Reading by row range from a format that Arrow decodes only forwards."""
 
 import threading
 from collections import deque
@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from mpiclust.arrays import Array
 
@@ -57,6 +58,7 @@ class Cursor:
                 raise
             if stop == self._entries[-1]:
                 self._rewind()  # closes the file
+                pa.default_memory_pool().release_unused()
         return found[0] if len(found) == 1 else [*map(np.concatenate, zip(*found, strict=True))]
 
     def _parts(self, start: int, stop: int) -> Iterator[list[Array]]:

@@ -55,10 +55,11 @@ class Cutter:
     def _find_layout(self, is_last: bool, is_idle: bool) -> bool:
         if not self._offset and self._held.startswith(codecs.BOM_UTF8):
             self._take(len(codecs.BOM_UTF8))
-        if self._held.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise InputError(f"{self._name} is UTF-16 text; pass --encoding utf-16")
-        if b"\0\0" in self._held[:64]:
-            raise InputError(f"{self._name} is not HDF5, NumPy, Parquet or text")
+        if b"\0" in self._held[:256]:
+            raise InputError(
+                f"{self._name} is not HDF5, NumPy, Parquet or text in UTF-8; for UTF-16, pass "
+                "--encoding utf-16"
+            )
         self._skip_to((self._params.skip or 0) + 1, is_last)
         whole = self._held[: self._end_of_rows(is_last)]
         least = self._end_of_lines(whole, _LEAST_SAMPLE_LINES)
