@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import mpiclust
+from mpiclust.data.formats.cursor import worked_ahead
 from mpiclust.data.formats.text import file as text_file
 from mpiclust.data.formats.text import lines
 from mpiclust.data.formats.text.cells import records_in
@@ -186,6 +188,15 @@ def test_lines_are_counted_as_a_csv_reader_counts_them(text, separator):
     tidy = lines.tidied(text.encode(), separator)
     if lines.has_only_simple_quotes(tidy, separator):
         assert lines.count_filled_lines(tidy) == len([*records_in(text.encode(), separator, 1)])
+
+
+def test_dropping_a_reader_waits_for_no_thread():
+    release, finished = threading.Event(), []
+    answers = worked_ahead(lambda at: at and finished.append(release.wait(5)), range(9), 1)
+    next(answers)
+    answers.close()
+    assert not finished
+    release.set()
 
 
 def test_an_idle_pipe_gives_its_first_rows():

@@ -1,4 +1,4 @@
-"""Reading by row range from a format that Arrow decodes only forwards."""
+"""Reading by row range from a format that decodes only forwards."""
 
 import threading
 from collections import deque
@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from mpiclust.arrays import Array
 
@@ -20,13 +19,14 @@ def worked_ahead(
     work: Callable[[Item], Answer], items: Iterable[Item], threads: int
 ) -> Iterator[Answer]:
     """`work` of each item, in order. The next few are under way while the caller uses one."""
-    with ThreadPoolExecutor(threads) as pool:
-        under_way: deque[Future[Answer]] = deque()
-        for item in items:
-            under_way.append(pool.submit(work, item))
-            if len(under_way) > threads:
-                yield under_way.popleft().result()
-        yield from (answer.result() for answer in under_way)
+    # No `with`: the collector may close this generator on any thread, where a join can deadlock.
+    pool = ThreadPoolExecutor(threads)
+    under_way: deque[Future[Answer]] = deque()
+    for item in items:
+        under_way.append(pool.submit(work, item))
+        if len(under_way) > threads:
+            yield under_way.popleft().result()
+    yield from (answer.result() for answer in under_way)
 
 
 def cut_at(cuts: Array, start: int, stop: int) -> Iterator[tuple[int, int]]:
@@ -58,7 +58,6 @@ class Cursor:
                 raise
             if stop == self._entries[-1]:
                 self._rewind()  # closes the file
-                pa.default_memory_pool().release_unused()
         return found[0] if len(found) == 1 else [*map(np.concatenate, zip(*found, strict=True))]
 
     def _parts(self, start: int, stop: int) -> Iterator[list[Array]]:

@@ -68,6 +68,7 @@ class ParquetTable(Table):
             # One group at a time, since the reader holds on to what it has passed.
             for index in range(group, file.num_row_groups):
                 yield from file.iter_batches(size, [index], columns, use_threads=False)
+        pa.default_memory_pool().release_unused()  # or its pages would add to the solver's
 
     def _parts(self, batch: pa.RecordBatch, first_row: int) -> list[Array]:
         if batch.num_columns >= MANY_COLUMNS and set(batch.schema.types) in _FLOATS_ALIKE:
