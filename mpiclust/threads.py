@@ -1,9 +1,10 @@
 """Running compiled kernels, which release the GIL, on several threads."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -27,19 +28,35 @@ def thread_map(work: Callable[[Item], Answer], items: Sequence[Item], threads: i
             if failures:
                 return
 
-    pool = _pool(threads - 1, os.getpid())
-    helpers = [pool.submit(claim_and_work) for _ in range(min(threads, len(items)) - 1)]
+    def help_unless_late(turn: threading.Lock) -> None:
+        if turn.acquire(blocking=False):
+            claim_and_work()
+            turn.release()
+
+    # Futures would do, but they cost more than a pass over a small input.
+    turns = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]
+    for turn in turns:
+        _inbox(threads - 1, os.getpid()).put(partial(help_unless_late, turn))
     claim_and_work()
-    wait([helper for helper in helpers if not helper.cancel()])
+    for turn in turns:
+        turn.acquire()
     if failures:
         raise failures[min(failures)]
     return answers
 
 
 @cache
-def _pool(size: int, process_id: int) -> ThreadPoolExecutor:
-    """One pool a process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(size, thread_name_prefix="mpiclust")
+def _inbox(size: int, process_id: int) -> SimpleQueue[Callable[[], None]]:
+    """That of `size` helpers. Each process has its own, since threads do not survive a fork."""
+    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+
+    for number in range(size):
+        threading.Thread(target=serve, name=f"mpiclust_{number}", daemon=True).start()
+    return inbox
 
 
 def usable_cores() -> frozenset[int]:

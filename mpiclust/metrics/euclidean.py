@@ -14,7 +14,7 @@ from mpiclust.kernels.search.workspace import workspace_for
 from mpiclust.metrics.base import Fault, Improve, Metric
 
 MEAN_EARTH_RADIUS_KM = 6371.0088
-_WORTH_A_FRAME = 2**16
+WORTH_A_FRAME = 2**16
 """Rows times centers times columns. Below this, a plain loop is done sooner."""
 
 
@@ -35,7 +35,7 @@ class Euclidean(Metric):
                 found, values, _ = sparse.search_rows(frame, sparse.csr_of(points), rows, True)
                 nearer = values < surrogates
                 labels[nearer], surrogates[nearer] = found[nearer] + first_label, values[nearer]
-            elif len(centers) <= 2 or work * len(points) <= _WORTH_A_FRAME:
+            elif len(centers) <= 2 or work * len(points) <= WORTH_A_FRAME:
                 scan(points, labels, surrogates)
             else:
                 if points.dtype not in frames:

@@ -23,7 +23,7 @@ KINDS = {
 
 @pytest.fixture
 def every_tier(monkeypatch):
-    monkeypatch.setattr("mpiclust.metrics.euclidean._WORTH_A_FRAME", 0)
+    monkeypatch.setattr("mpiclust.metrics.euclidean.WORTH_A_FRAME", 0)
 
 
 @pytest.mark.usefixtures("every_tier")

@@ -31,7 +31,8 @@ def clumps(seed, n, d, dtype=float):
 
 @pytest.fixture
 def every_pruning(monkeypatch):
-    monkeypatch.setattr("mpiclust.sequential.kmeans.pruning._WORTH_PLANNING", 0)
+    monkeypatch.setattr("mpiclust.sequential.kmeans.planning._WORTH_PLANNING", 0)
+    monkeypatch.setattr("mpiclust.sequential.kmeans.planning.WORTH_A_FRAME", 0)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -1,11 +1,12 @@
 """k-means on a coreset, after Fritzke's breathing k-means (2020).
 
-Grow from one center to k by splitting clusters. Then breathe: split some more, let
-Lloyd settle, merge as many of the cheapest pairs, and keep the outcome if it costs less.
+Grow from one center to k by splitting clusters. Then breathe: split some more, let Lloyd settle,
+merge as many of the cheapest pairs, and keep the outcome if it costs less.
 """
 
 import numpy as np
 
+from mpiclust import progress
 from mpiclust.arrays import Array
 from mpiclust.kernels.kmeans import breaths as kernels
 from mpiclust.kernels.kmeans.seeding import accept_proposals, proposal_count
@@ -13,9 +14,10 @@ from mpiclust.sequential.kmeans.distinct import Distinct
 from mpiclust.sequential.kmeans.instance import Clustering, Instance
 
 _GROWTH = 0.6
-_MOST_BREATHS = 40
+_MOST_BREATHS, _MOST_STALLS = 40, 3
 _LARGE_GAIN, _ROUNDING = 0.01, 1e-6
-_BRIEFLY, _A_WHILE, _FULLY = 2, 4, 30
+"""Shares of the cost."""
+_BRIEFLY, _A_WHILE, _LONGER, _FULLY = 2, 4, 8, 30
 """Iterations of Lloyd."""
 
 
@@ -45,7 +47,8 @@ def solve_kmeans(
             break
     # k-means++ all but never wins, but it is the one with a guarantee.
     picks, cost = _plus_plus(instance, k, rng)
-    return instance.restore(instance.points[picks] if cost < best.cost else best.clusters.means)
+    means = best.clusters.means if best.cost else best.clusters.means[best.clusters.counts > 0]
+    return instance.restore(instance.points[picks] if cost < best.cost else means)
 
 
 def _plus_plus(instance: Instance, k: int, rng: np.random.Generator) -> tuple[Array, float]:
@@ -65,11 +68,13 @@ def _grown(instance: Instance, k: int, rng: np.random.Generator) -> Clustering:
     best = instance.whole()
     for _ in range(3 if instance.z else 0):
         best = _settled(instance, best, 1)
-    while (size := len(best.clusters.means)) < k:
-        count = min(int(size * _GROWTH) + 1, k - size)
-        best = _split(instance, best, count, _BRIEFLY if size + count < k else 2 * _A_WHILE, rng)
-        if len(best.clusters.means) == size:
-            break
+    stalls = 0
+    with progress.task("splitting clusters", k - 1) as advance:
+        while (size := len(best.clusters.means)) < k and stalls < _MOST_STALLS:
+            count = min(int(size * _GROWTH) + 1, k - size)
+            best = _split(instance, best, count, _BRIEFLY if size + count < k else _LONGER, rng)
+            advance(added := len(best.clusters.means) - size)
+            stalls += not added
     return best
 
 

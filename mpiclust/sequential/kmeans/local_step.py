@@ -14,7 +14,8 @@ from mpiclust.kernels.search.frame import sample_of
 from mpiclust.kernels.search.grid import round_rows
 from mpiclust.kernels.search.workspace import workspace_of
 from mpiclust.metrics.base import Metric
-from mpiclust.sequential.kmeans.pruning import Relabel, pruning_for
+from mpiclust.sequential.kmeans.planning import pruning_for
+from mpiclust.sequential.kmeans.pruning import Kept, Relabel
 from mpiclust.sequential.kmeans.tally import NO_WEIGHTS, Extents, RunningTally, Tally, move_rows
 
 
@@ -72,8 +73,8 @@ class LocalStep:
 
     def _apply(self, relabel: Relabel, block: Block) -> tuple[Array, Array | None]:
         span, before = block.span, np.empty(len(block), np.int32)
-        rounded, labels, bounds = self._rounded[span], self.labels[span], self._bounds[span]
-        return before, relabel(block.points, rounded, labels, bounds, before)
+        kept = Kept(self._rounded[span], self.labels[span], self._bounds[span])
+        return before, relabel(block.points, kept, before)
 
     def tally_of(self, ids: Array, weights: Array, is_whole: Array) -> Tally:
         """What some of this rank's rows add to the tally, given the part of their weight."""

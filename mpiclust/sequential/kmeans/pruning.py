@@ -4,29 +4,37 @@ Whichever way is chosen, the labels are those of a full search.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from mpiclust.arrays import Array, Matrix, is_sparse
-from mpiclust.data.rows import Rows
+from mpiclust.arrays import Array, Matrix
 from mpiclust.kernels.alignment import aligned_empty
-from mpiclust.kernels.euclidean import squared_gaps
 from mpiclust.kernels.kmeans import elkan, hamerly, yinyang
 from mpiclust.kernels.search import sparse
-from mpiclust.kernels.search.frame import SAMPLE_ROWS, frame_of
-from mpiclust.kernels.search.grid import Grid, grid_around
+from mpiclust.kernels.search.frame import frame_of
+from mpiclust.kernels.search.grid import Grid
 from mpiclust.kernels.search.workspace import workspace_for
+from mpiclust.metrics.euclidean import Euclidean
 from mpiclust.sequential.kmeans.grouping import bisected
 
-Relabel = Callable[[Matrix, Array, Array, Array, Array], Array | None]
-"""Takes a block's points, the same `rounded` to the grid, its labels and bounds to update, and
-room for the labels as they were before. It may list the changed rows, and fill only their room."""
+
+class Kept(NamedTuple):
+    """What is kept of a block's rows between iterations."""
+
+    rounded: Array
+    """The points on the grid."""
+    labels: Array
+    bounds: Array
+
+
+Relabel = Callable[[Matrix, Kept, Array], Array | None]
+"""Takes a block's points, what is kept of them, and room for the labels as they were before.
+
+It may list the rows whose label changed, and then fills only their room.
+"""
 
 _NO_PLACES = np.empty(0, np.int32)
-_WIDE = 384
-"""From this many columns, one distance costs far more than the upkeep of its bound."""
-_WORTH_PLANNING = 2**22
-"""About rows times centers."""
 
 
 class Pruning:
@@ -65,16 +73,13 @@ class Pruning:
             losses = hamerly.losses_of(moves)
         if self._uses_horizons:
             hamerly.widen_horizons(frame.centers, scale, self._horizons)
-        plan = hamerly.Plan(
-            rescale, losses, self._horizons, self._places[: 0 if before is None else None]
-        )
+        places = _NO_PLACES if before is None else self._places
+        plan = hamerly.Plan(rescale, losses, self._horizons, places)
 
-        def relabel(
-            points: Array, rounded: Array, labels: Array, bounds: Array, old: Array
-        ) -> Array:
-            work, slack = workspace_for(frame), bounds.reshape(-1)
-            rounded = rounded if rounded.size else work.unrounded
-            return hamerly.relabel(frame, plan, work, points, rounded, labels, slack, old)
+        def relabel(points: Array, kept: Kept, old: Array) -> Array:
+            work, slack = workspace_for(frame), kept.bounds.reshape(-1)
+            rounded = kept.rounded if kept.rounded.size else work.unrounded
+            return hamerly.relabel(frame, plan, work, points, rounded, kept.labels, slack, old)
 
         return relabel
 
@@ -87,16 +92,30 @@ class Pruning:
         return rescale, hamerly.moves_of(centers, before, scale)
 
 
-class _SparsePruning(Pruning):
+class NoPruning(Pruning):
+    """For so few rows that planning takes longer than a search, let alone compiling it."""
+
+    def aim_at(self, centers: Array) -> Relabel:
+        search = Euclidean().search(centers)
+
+        def relabel(points: Array, kept: Kept, old: Array) -> None:
+            old[:] = kept.labels
+            search(points, kept.labels, np.full(len(points), np.inf))
+
+        return relabel
+
+
+class SparsePruning(Pruning):
+    """One slack for each CSR row."""
+
     def aim_at(self, centers: Array) -> Relabel:
         frame = sparse.sparse_frame_of(centers)
         rescale, moves = self._advance(frame.centers, frame.scale)
         losses = hamerly.losses_of(moves)
 
-        def relabel(
-            points: Matrix, rounded: Array, labels: Array, bounds: Array, old: Array
-        ) -> None:
-            old[:], slack = labels, bounds.reshape(-1)
+        def relabel(points: Matrix, kept: Kept, old: Array) -> None:
+            labels, slack = kept.labels, kept.bounds.reshape(-1)
+            old[:] = labels
             stale = hamerly.stale_rows(labels, slack, rescale, losses)
             labels[stale], _, gaps = sparse.search_rows(frame, sparse.csr_of(points), stale, False)
             slack[stale] = np.clip(gaps * frame.scale, 0, 2.0**60)
@@ -104,7 +123,9 @@ class _SparsePruning(Pruning):
         return relabel
 
 
-class _GroupPruning(Pruning):
+class GroupPruning(Pruning):
+    """A bound for each group of centers."""
+
     def __init__(self, sample: Matrix, centers: Array, n_groups: int) -> None:
         super().__init__(sample)
         self.width = n_groups + 1
@@ -119,16 +140,16 @@ class _GroupPruning(Pruning):
         of_group = np.maximum.reduceat(moves[groups.members], groups.starts[:-1])
         drift = yinyang.Drift(rescale, moves, of_group)
 
-        def relabel(
-            points: Array, rounded: Array, labels: Array, bounds: Array, old: Array
-        ) -> None:
-            old[:] = labels
-            yinyang.relabel(frame, groups, drift, points, workspace_for(frame), labels, bounds)
+        def relabel(points: Array, kept: Kept, old: Array) -> None:
+            old[:], work = kept.labels, workspace_for(frame)
+            yinyang.relabel(frame, groups, drift, points, work, kept.labels, kept.bounds)
 
         return relabel
 
 
-class _CenterPruning(Pruning):
+class CenterPruning(Pruning):
+    """A bound for each center."""
+
     def __init__(self, sample: Matrix, k: int) -> None:
         super().__init__(sample)
         self.width, self._no_grid = elkan.bound_columns(k), Grid(np.zeros(0, sample.dtype), 0.0)
@@ -139,45 +160,8 @@ class _CenterPruning(Pruning):
         padded = aligned_empty((k, -(-d // 16) * 16), np.float32)
         padded[:, :d], padded[:, d:] = frame.shifted[:k], 0
 
-        def relabel(
-            points: Array, rounded: Array, labels: Array, bounds: Array, old: Array
-        ) -> None:
-            old[:] = labels
-            elkan.relabel(frame, padded, rescale, moves, points, labels, bounds)
+        def relabel(points: Array, kept: Kept, old: Array) -> None:
+            old[:] = kept.labels
+            elkan.relabel(frame, padded, rescale, moves, points, kept.labels, kept.bounds)
 
         return relabel
-
-
-def pruning_for(rows: Rows, centers: Array, repeated: bool) -> Pruning:
-    """The way that suits the shape, within half the rows' memory and 8 bytes a row."""
-    sample = rows.metric.embed(rows.stored[np.arange(0, len(rows), len(rows) // SAMPLE_ROWS + 1)])
-    k, d = centers.shape
-    if is_sparse(sample):
-        return _SparsePruning(sample)
-    row_bytes = rows.n_columns * rows.stored.dtype.itemsize
-    affordable = min(8 + row_bytes // 2, rows.memory // max(len(rows), 1) - row_bytes - 16)
-    if repeated and d >= _WIDE and 4 * elkan.bound_columns(k) <= affordable:
-        return _CenterPruning(sample, k)
-    if not repeated or len(rows) * (k + 8) * max(d // 16, 1) < _WORTH_PLANNING:
-        return Pruning(sample)
-    # Horizons compare all pairs of centers in each iteration, and hold them all in many columns.
-    horizons = k >= 24 and 4 * k * k <= len(rows) and (d <= 6 or _lie_flat(centers))
-    if d <= 4 and k >= 100 * 2**d:
-        places = np.argsort(bisected(centers, k // 4)[0]).astype(np.int32)
-        return Pruning(sample, None, places, horizons)
-    if d <= 4:
-        return Pruning(sample, uses_horizons=horizons)
-    # A group must be large enough to pay for laying out the rows that need it.
-    n_groups = min(affordable // 4 - 1, k // (48 if d <= 200 else 12), int(1.25 * k**0.5))
-    if n_groups >= 6 and not horizons:
-        return _GroupPruning(sample, centers, n_groups)
-    grid = grid_around(centers, sample)
-    is_rounded = grid.factor and 2 * d + 6 <= affordable
-    return Pruning(sample, grid if is_rounded else None, uses_horizons=horizons)
-
-
-def _lie_flat(centers: Array) -> bool:
-    """Whether most centers are far beyond a center's horizon, as they are in few columns."""
-    some = centers[:: len(centers) // 16 + 1]
-    squares = np.sort([squared_gaps(centers, center[None]) for center in some])
-    return bool(np.median(squares[:, len(centers) // 2] > 16 * squares[:, 3]) == 1)
