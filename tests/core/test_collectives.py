@@ -15,3 +15,9 @@ def test_collectives_keep_rank_order(size):
     streamed = on_ranks(size, talk)
     assert streamed[0] == [rank for rank in range(size) for _ in range(rank % 3)]
     assert not any(streamed[1:])
+
+
+@pytest.mark.parametrize("ranks", [1, 3, 9])
+def test_each_shared_step_runs_once_and_all_ranks_get_all_answers(ranks):
+    answers = on_ranks(ranks, lambda comm: comm.share_out(lambda step: (step, comm.rank), 5, 2))
+    assert answers == [[(step, step % ranks) for step in range(5)]] * ranks

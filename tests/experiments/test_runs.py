@@ -1,7 +1,9 @@
 import json
+import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -148,3 +150,11 @@ def test_the_smoke_config_gives_every_figure(points, cli):
     assert re.findall(r'src="(.{10})', page) == ["data:image"] * wanted
     for words in ("synthetic stand-in", "What limits each method", "against real ranks"):
         assert words in page
+
+
+def test_the_papers_submission_asks_for_up_to_sixteen_ranks(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    script = CONFIGS.parent / "slurm" / "paper.sh"
+    subprocess.run([script, tmp_path, "--dry-run", "--only", "5-processors"], check=True)
+    scripts = "".join(path.read_text() for path in tmp_path.glob("jobs/*.sbatch"))
+    assert set(re.findall(r"--ntasks=(\d+)", scripts)) == {"1", "2", "4", "8", "16"}
