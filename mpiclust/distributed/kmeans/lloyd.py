@@ -109,7 +109,7 @@ def _next_state(
     means, weights = new_centers(tally, candidates)
     means = rows.metric.embed(rows.metric.restore(means))
     converged = has_converged(means, weights, state.centers, 0.0 if len(candidates) else float(tol))
-    centers = state.centers.copy()
-    ahead = momentum and state.iterations > 0 and not len(candidates)
-    push_ahead(means, state.means.copy(), centers, ahead)
+    centers = means
+    if momentum and state.iterations and not len(candidates):
+        push_ahead(means, state.means.copy(), centers := state.centers.copy(), True)
     return _State(centers, means, state.iterations + 1, converged)

@@ -145,7 +145,7 @@ def _sum_levels(parts: Array, at: int, count: int) -> tuple[Any, Any]:
 def means_of(counts: Array, weights: Array, sums: Array, d: int) -> tuple[Array, Array]:
     """The means, rounded once so that the mean of equal rows is that row, and the weights."""
     k = len(counts)
-    means, sizes, eight = np.empty((k, d)), np.empty(k), np.empty(8)
+    means, sizes = np.empty((k + -(-8 // max(d, 1)), d)), np.empty(k)  # room for a last eight
     for j in range(k):
         weight, weight_error = _sum_levels(weights, j, 1)
         sizes[j] = simd.lane_sum(weight) if len(weights) else counts[j]
@@ -155,7 +155,5 @@ def means_of(counts: Array, weights: Array, sums: Array, d: int) -> tuple[Array,
             total, error = _sum_levels(sums, j * sums.shape[2] + f, d - f)
             negated = simd.splat(0.0, 8) - total * inverse
             left = simd.fma(negated, weight_error, simd.always_fma(negated, weight, total) + error)
-            simd.store(eight, 0, left * inverse - negated)
-            for lane in range(min(d - f, 8)):
-                means[j, np.uint64(f + lane)] = eight[lane]
-    return means, sizes
+            simd.store(means, j * d + f, left * inverse - negated)
+    return means[:k], sizes
