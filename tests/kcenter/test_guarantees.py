@@ -141,3 +141,9 @@ def test_there_is_a_bound_when_k_balls_outweigh_all_rows():
     rows = np.random.default_rng(0).random((40_000, 2))
     model = KCenter(30, n_outliers="25%", effort=0.3).fit(rows)
     assert model.objective_ / 1.6 < model.lower_bound_ <= model.objective_
+
+
+def test_many_centers_among_lone_rows_beat_gonzalez():
+    rows = np.random.default_rng(0).standard_t(4, (50_000, 2))
+    greedy = KCenter(500, method="gonzalez").fit(rows)
+    assert KCenter(500, effort=0.3).fit(rows).objective_ < 0.93 * greedy.objective_

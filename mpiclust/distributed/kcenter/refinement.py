@@ -14,8 +14,6 @@ from mpiclust.distributed.kcenter.task import Task
 from mpiclust.sequential.kcenter.cover_search import Budget, CoverSearch
 from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to, trimmed_maximum
 
-_SEARCHES = 8
-"""Independent searches in a round, which ranks and threads share. The best one counts."""
 _WORK = 4e8
 """Of all searches together. Twice that where there are no passes to pay for."""
 _PATIENCE = 3
@@ -66,13 +64,13 @@ def _search_round(
 ) -> tuple[Array, float, bool]:
     """The positions of the best centers, their radius on the summary, and whether that is full."""
     comm, coreset, threads = task.comm, summary.coreset, task.rows.threads
-    seeds = task.rng.integers(2**62, size=_SEARCHES).tolist()
-    if comm.rank < _SEARCHES:
+    seeds = task.rng.integers(2**62, size=_search_count(task)).tolist()
+    if comm.rank < len(seeds):
         with comm.clock.phase("master"):
             search.prepare(coreset.points, start.radius, threads)
             first = _filled(task, summary, summary.positions(start.ids))
             run = partial(search.run, coreset, first, task.z, goal, task.ceilings(coreset.points))
-    answers = comm.share_out(lambda number: run(budget, seeds[number]), _SEARCHES, threads)
+    answers = comm.share_out(lambda number: run(budget, seeds[number]), len(seeds), threads)
 
     def judge() -> tuple[Array, float, bool]:
         found = _filled(task, summary, min(answers, key=lambda answer: answer[0])[1])
@@ -83,11 +81,16 @@ def _search_round(
     return comm.on_root(judge)
 
 
+def _search_count(task: Task) -> int:
+    """Of a round. Ranks and threads share them, but many centers gain more from one long search."""
+    return min(max(800 // task.k, 1), 8)
+
+
 def _budget(task: Task, summary: Summary, done: int, n_rounds: int) -> Budget:
     """Of one search. The first round finds the layout, and later ones mostly repair it."""
     share = 1 / n_rounds if summary.is_everything else 0.75 / n_rounds + 0.25 * (done == 0)
     usual = min(2000 * len(summary.coreset) ** 2, _WORK * (2 if summary.is_everything else 1))
-    work = task.effort * usual * share / _SEARCHES
+    work = task.effort * usual * share / _search_count(task)
     return Budget(
         work, task.effort * (_PATIENCE * task.k**2 + 32 + min(task.usual_outlier_rows, 256))
     )

@@ -11,15 +11,16 @@ from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.distributed.fetching import fetch_to_root
 from mpiclust.distributed.gonzalez import Traversal
+from mpiclust.distributed.kcenter.spreading import spread_rows
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.distributed.sampling import draw_by_weight
 from mpiclust.kernels.compiler import kernel
+from mpiclust.metrics.base import Metric
 from mpiclust.sequential.kcenter.cover_search import MOST_POINTS, affordable_size
 from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to
 
-_MOST_SAMPLED_VALUES = 2**20
 _MOST_EXTRA_PASSES = 12
 _NO_ID = np.iinfo(np.int64).max
 
@@ -36,33 +37,8 @@ class Summary:
 
     @classmethod
     def around(cls, task: Task, ids: Array, limit: float | None) -> "Summary":
-        """These rows, and others that are spread over a sample. `limit` is a radius to beat."""
-        rows, metric, k = task.rows, task.metric, task.k
-        most = max(_MOST_SAMPLED_VALUES // rows.n_columns, 4096, 4 * k)
-        if rows.n_total <= min(most, MOST_POINTS):
-            drawn = np.arange(rows.n_total)
-        else:
-            drawn = draw_by_weight(rows, min(most, max(MOST_POINTS, 6 * k)), task.rng, task.comm)
-        sample = fetch_to_root(rows, drawn, task.comm)
-        sample = sample[sample.weights > 0]
-        given, rng = task.fetch(ids), task.root_rng()
-
-        def choose() -> Array:
-            reach = limit
-            if reach is None:
-                gaps = farthest_first(sample.points, metric, k + 1)[1]
-                reach = 0.6 * gaps[-1]
-            size = min(affordable_size(sample.points, metric, reach), task.most_points)
-            if len(sample) <= 1.5 * size or len(sample) <= 1024:
-                return sample.ids
-            size = min(size, 24 * k + 512 + int(2 * task.usual_outlier_rows))
-            # Where rows are wide, the picks lie on the rim, and only random rows make centers.
-            random = rng.choice(len(sample), size // 8, replace=False)
-            known = np.concatenate([given.points, sample.points[random]])
-            traversal = Traversal(Rows.of(sample, metric, rows.threads), Comm(), centers=known)
-            return sample.ids[np.concatenate([random, traversal.extend(size - len(random)).ids])]
-
-        chosen = task.comm.on_root(choose)
+        """These rows, and others that are spread over the input. `limit` is a radius to beat."""
+        chosen = spread_rows(task, ids, limit)
         summary = cls(task, np.concatenate([ids, np.setdiff1d(chosen, ids)]))
         if task.z:
             summary._reach_far_rows()

@@ -9,6 +9,7 @@ from mpiclust.coreset import Coreset
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.sequential.kcenter.gonzalez import farthest_first
 from mpiclust.sequential.kcenter.packing import lower_to_shared_centers, separation, spread_out
+from mpiclust.sequential.kcenter.second_nearest import least_second_nearest
 
 MOST_WITNESSES = 8192
 SAFE = 1 - 1e-12
@@ -53,11 +54,16 @@ def far_apart(task: Task, summary: Coreset) -> Witnesses | None:
 
 def unshared(task: Task, summary: Coreset, best: float) -> Witnesses | None:
     """Rows of which no summary point serves two, up to the surrogate `best`."""
-    if not _leaves_a_choice(count := _count_needed(task)):
+    if (count := _count_needed(task)) > MOST_WITNESSES:
         return None
-    metric, choices = task.metric, _choices(task, summary, count)[0]
+    metric, (choices, gaps) = task.metric, _choices(task, summary, count)
     if len(choices) < count:
         return None
+    if not _leaves_a_choice(count):
+        # So many make the pass slow. It pays in wide rows, where nothing lies between two of them.
+        least = min(least_second_nearest(summary.points, metric, choices.points), best)
+        bound, gap = metric.to_distance([least, gaps[-1]])
+        return Witnesses(choices.ids, bound, False) if bound > 0.6 * gap else None
     table = np.full((len(choices), len(choices)), best)
     for at in range(0, len(summary), _CENTERS_AT_ONCE):
         to_centers = metric.pairwise(choices.points, summary.points[at : at + _CENTERS_AT_ONCE])
