@@ -5,20 +5,15 @@ import threading
 import numpy as np
 
 from mpiclust.arrays import Array
-from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
-from mpiclust.data.rows import Block, Rows
+from mpiclust.data.rows import Block
 from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.distributed.fetching import fetch_to_root
-from mpiclust.distributed.gonzalez import Traversal
 from mpiclust.distributed.kcenter.spreading import spread_rows
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
 from mpiclust.distributed.nearest import Nearest
-from mpiclust.distributed.sampling import draw_by_weight
 from mpiclust.kernels.compiler import kernel
-from mpiclust.metrics.base import Metric
-from mpiclust.sequential.kcenter.cover_search import MOST_POINTS, affordable_size
 from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to
 
 _MOST_EXTRA_PASSES = 12

@@ -63,7 +63,8 @@ class Task:
     @property
     def is_searchable(self) -> bool:
         """With more centers, a summary would leave the search too little choice."""
-        return 0 < 3 * self.k <= (MOST_POINTS if self.z else self.most_points)
+        points_a_center = 3 if self.z or self.rows.n_total <= self.most_points else 4
+        return 0 < points_a_center * self.k <= (MOST_POINTS if self.z else self.most_points)
 
     def root_rng(self) -> np.random.Generator:
         """For a master step, which would otherwise put the ranks' generators out of step."""
