@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.datasets import load
 from benchmarks.harness import CORES, benchmark, command, race, show
 from benchmarks.shapes import EVERY_SHAPE, SHAPES, Shape
 from mpiclust import FacilityLocation, KMedian, SumOfRadii
@@ -30,7 +31,7 @@ def _cost(model, rows, weights):
 
 
 def _price(shape):
-    """At which some tens of centers open on these rows, and more for a large k."""
+    """In step with the sum of distances of the synthetic rows, and lower for a larger k."""
     return shape.n * shape.d**0.5 / (20 * min(shape.k, 100))
 
 
@@ -47,6 +48,12 @@ def fasterpam(shape: Shape) -> None:
     )
 
 
+@benchmark()
+def large_local_search(n=100_000, k=1000) -> None:
+    rows = load("towns")[::2][:n].copy()
+    show("mpiclust", partial(_cost, KMedian(k, method="local-search"), rows, None))
+
+
 @benchmark(*EVERY_SHAPE)
 def methods(shape: Shape) -> None:
     """FasterPAM's matrix would take 40 GB at 100,000 rows, so these stand beside one reading."""
@@ -58,7 +65,7 @@ def methods(shape: Shape) -> None:
     }
     if shape.k <= 1000:
         models["kmedian coreset"] = KMedian(shape.k, method="coreset")
-    if shape.n**2 * shape.d <= 10**10:
+    if shape.n <= 1000:
         models["kmedian local-search"] = KMedian(shape.k, method="local-search")
         models["facility local-search"] = FacilityLocation(_price(shape), method="local-search")
     show("reading once", rows.copy)

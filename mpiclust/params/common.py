@@ -140,7 +140,12 @@ class OutlierParams(CenterParams):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CoresetParams(RunParams):
+class RefineParams(RunParams):
+    refine: bool = option(False, "improve the answer of a published method", parse=bool)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CoresetParams(RefineParams):
     """Of the published coreset methods."""
 
     partitions: int | None = option(
@@ -152,7 +157,6 @@ class CoresetParams(RunParams):
     epsilon: float | None = option(
         None, "precision of a part's coreset, in place of a size", parse=float, metavar="E"
     )
-    refine: bool = option(False, "improve the answer of a published method", parse=bool)
 
     def check(self) -> None:
         super().check()

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from mpiclust.errors import InputError
+from mpiclust.params.common import RefineParams
 from mpiclust.params.options import check_number, option
 from mpiclust.params.stream import StreamParams
 
@@ -8,7 +9,7 @@ _LARGEST_COST = 1e200
 
 
 @dataclass(eq=False, repr=False)
-class FacilityParams(StreamParams):
+class FacilityParams(StreamParams, RefineParams):
     """Choose rows as centers so that the sum of distances, plus a cost for each, is smallest."""
 
     problem_name = "facility"
@@ -20,8 +21,6 @@ class FacilityParams(StreamParams):
         metavar="F",
         python_only_default=True,
     )
-
-    refine: bool = option(False, "improve the answer of a published method", parse=bool)
 
     def check(self) -> None:
         super().check()

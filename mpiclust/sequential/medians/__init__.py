@@ -1,1 +1,1 @@
-"""k-median and facility location on one weighted set. `solver` puts the parts together."""
+"""k-median and facility location on one weighted set. Start reading at `instance`."""
