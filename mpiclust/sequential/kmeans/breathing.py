@@ -17,8 +17,10 @@ _GROWTH = 0.6
 _MOST_BREATHS, _MOST_STALLS = 40, 3
 _LARGE_GAIN, _ROUNDING = 0.01, 1e-6
 """Shares of the cost."""
-_BRIEFLY, _A_WHILE, _LONGER, _FULLY = 2, 4, 8, 30
+_BRIEFLY, _FULLY = 4, 30
 """Iterations of Lloyd."""
+_FEW_BREATHS = 6
+"""A job that affords more of them also affords twice the iterations, and more failures."""
 
 
 def solve_kmeans(
@@ -36,12 +38,13 @@ def solve_kmeans(
     """
     if len(coreset.order) <= k:
         return coreset.points[coreset.order].astype(np.float64)
+    iterations = _BRIEFLY * (1 + (breaths > _FEW_BREATHS))
     for dtype in (np.float32, np.float64):
         instance = Instance(coreset, z, dtype)
-        best = _grown(instance, k, rng)
+        best = _grown(instance, k, iterations, rng)
         if len(best.clusters.means) < k:
             continue
-        best = _breathed(instance, best, breaths if k > 1 else 0, least_gain, rng)
+        best = _breathed(instance, best, breaths if k > 1 else 0, iterations, least_gain, rng)
         best = instance.polished(best) or _settled(instance, best, _FULLY)
         if instance.resolves(best):
             break
@@ -63,7 +66,7 @@ def _plus_plus(instance: Instance, k: int, rng: np.random.Generator) -> tuple[Ar
     return picks, float((instance.without_outliers(squares) * squares).sum())
 
 
-def _grown(instance: Instance, k: int, rng: np.random.Generator) -> Clustering:
+def _grown(instance: Instance, k: int, iterations: int, rng: np.random.Generator) -> Clustering:
     """Fewer than k clusters only if none has a cost."""
     best = instance.whole()
     for _ in range(3 if instance.z else 0):
@@ -72,21 +75,29 @@ def _grown(instance: Instance, k: int, rng: np.random.Generator) -> Clustering:
     with progress.task("splitting clusters", k - 1) as advance:
         while (size := len(best.clusters.means)) < k and stalls < _MOST_STALLS:
             count = min(int(size * _GROWTH) + 1, k - size)
-            best = _split(instance, best, count, _BRIEFLY if size + count < k else _LONGER, rng)
+            best = _split(
+                instance, best, count, iterations // 2 if size + count < k else 2 * iterations, rng
+            )
             advance(added := len(best.clusters.means) - size)
             stalls += not added
     return best
 
 
 def _breathed(
-    instance: Instance, best: Clustering, breaths: int, least_gain: float, rng: np.random.Generator
+    instance: Instance,
+    best: Clustering,
+    breaths: int,
+    iterations: int,
+    least_gain: float,
+    rng: np.random.Generator,
 ) -> Clustering:
     k = len(best.clusters.means)
     depth, costs = max(k / 8, 3.0), [best.cost]
     while breaths and len(costs) <= _MOST_BREATHS:
-        trial = _merged(instance, _split(instance, best, round(depth), _A_WHILE, rng), k)
+        wider = _split(instance, best, round(depth), iterations, rng)
+        trial = _merged(instance, wider, k, iterations)
         if trial.cost > best.cost * (1 - 0.01 / k):
-            depth *= 0.7
+            depth *= 0.85 if breaths > _FEW_BREATHS else 0.7
         breaths -= trial.cost > best.cost * (1 - _LARGE_GAIN)
         best = trial if trial.cost < best.cost * (1 - _ROUNDING) else best
         costs.append(best.cost)
@@ -118,9 +129,9 @@ def _split(
     return instance.settle(start, labels, k + len(chosen), iterations)
 
 
-def _merged(instance: Instance, wider: Clustering, k: int) -> Clustering:
+def _merged(instance: Instance, wider: Clustering, k: int, iterations: int) -> Clustering:
     """Back to k clusters, by merging the pairs that cost least."""
     labels, sums, counts, means, d = wider.clusters
     sizes, numbers = np.maximum(sums[:, d], 0) * (counts > 0), np.arange(len(means))
     kernels.merge(wider.layout, means, sizes, len(means) - k, numbers)
-    return instance.settle(wider, numbers.astype(np.int32).take(labels), k, _A_WHILE)
+    return instance.settle(wider, numbers.astype(np.int32).take(labels), k, iterations)
