@@ -11,6 +11,7 @@ from mpiclust import KCenter
 from mpiclust.coreset import Coreset
 from mpiclust.metrics.catalog import metric_named
 from mpiclust.sequential.kcenter.coverage_bound import coverage_bound
+from mpiclust.sequential.kcenter.second_nearest import least_second_nearest
 
 SLACK = 1 + 1e-9
 # Settings, then the ratio without and with outliers.
@@ -147,3 +148,12 @@ def test_many_centers_among_lone_rows_beat_gonzalez():
     rows = np.random.default_rng(0).standard_t(4, (50_000, 2))
     greedy = KCenter(500, method="gonzalez").fit(rows)
     assert KCenter(500, effort=0.3).fit(rows).objective_ < 0.93 * greedy.objective_
+
+
+def test_a_long_run_of_rows_near_zero_counts_against_the_bound():
+    rng = np.random.default_rng(0)
+    witnesses = np.float32([[1, 0], [-1, 0], [0, 9], [0, -9]])
+    rows = rng.uniform(0, 1e-9, (2**17, 2)).astype(np.float32)
+    rows[: 2**15 + 64] += 4  # just the first piece, so that no later one holds a larger value
+    found = least_second_nearest(rows, metric_named("euclidean"), witnesses)
+    assert found == pytest.approx(np.sort(cdist(rows, witnesses, "sqeuclidean"))[:, 1].min())

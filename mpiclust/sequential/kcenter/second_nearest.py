@@ -23,7 +23,9 @@ def least_second_nearest(centers: Matrix, metric: Metric, witnesses: Array) -> f
         if metric.tile_degree is not None:  # estimates leave few to be measured
             estimates = metric.estimates(some)
             rough = _second_least(estimates.to(witnesses))[: len(some)]
-            some = some[rough <= min(rough.min(), least) * (1 + 3 * estimates.tolerance)]
+            limit = min(rough.min(), least) * (1 + 3 * estimates.tolerance)
+            # An estimate overflows where the witnesses dwarf these centers.
+            some = some[(rough <= limit) | np.isinf(rough)]
         least = second_nearest(some, metric, witnesses).min(initial=least)
     return least
 
