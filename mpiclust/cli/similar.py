@@ -8,7 +8,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.cli.sketch_summary import report, summary_of
 from mpiclust.comm.collectives import Comm
-from mpiclust.comm.resources import thread_share
+from mpiclust.comm.resources import threads_for
 from mpiclust.data.inputs.documents import map_documents
 from mpiclust.data.outputs.atomic import check_output
 from mpiclust.data.outputs.result_file import new_file, write_rows
@@ -73,7 +73,7 @@ def _prepare(params: SearchParams, inputs: list[str], writing: ReportParams, com
     params.check()
     if writing.output and comm.is_root:
         check_output(writing.output, inputs)
-    params.n_threads = params.n_threads or thread_share(comm)
+    params.n_threads = threads_for(params.n_threads, comm)
     return params.n_threads
 
 

@@ -20,7 +20,7 @@ from mpiclust.data.recipe import describe
 from mpiclust.data.storage.spill import Spool
 from mpiclust.errors import InputError
 from mpiclust.params.files import InputParams, ReadParams
-from mpiclust.params.options import bytes_in, check_choice
+from mpiclust.params.options import check_choice
 from mpiclust.params.sketches import ReportParams, SketchParams, TextParams
 from mpiclust.sketches.base import Sketcher
 from mpiclust.sketches.sets import TokenSketcher
@@ -36,7 +36,7 @@ def run(
     check_choice("kind of sketch", params.kind, SKETCHERS)
     if writing.output and comm.is_root:
         check_output(writing.output, [*reading.inputs, params.ground or ""])
-    params.n_threads = params.n_threads or resources.thread_share(comm)
+    params.n_threads = resources.threads_for(params.n_threads, comm)
     settings = _settings(params, text)
     if comm.on_root(lambda: _are_documents(params.kind, text, reading)):
         sketcher, content = _of_documents(params, settings, text, reading, comm)
@@ -98,8 +98,7 @@ def _of_documents(
     comm: Comm,
 ) -> tuple[Sketcher, SketchFile]:
     sketcher = _sketcher(params.kind, settings)
-    share = resources.memory_share(comm)
-    budget = share if params.memory is None else bytes_in(params.memory)
+    budget = resources.memory_for(params.memory, comm)
     threads = settings["n_threads"]
     pieces = map_documents(sketcher.sketch_texts, reading.inputs, text.field, threads, comm)
     return sketcher, SketchFile(_collect(pieces, sketcher.new(0), budget), sketcher.recipe())

@@ -13,12 +13,25 @@ from pathlib import Path
 
 from mpiclust.comm.collectives import Comm
 from mpiclust.errors import InputError
+from mpiclust.params.options import bytes_in
 from mpiclust.threads import usable_cores
 
 _PROC, _CGROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
 _INTERPRETER_BYTES = 200 * 2**20
 """What a rank holds before its first row: Python, numba and MPI."""
 _SMALLEST_BUDGET = 16 * 2**20
+
+
+def threads_for(asked: int | None, comm: Comm) -> int:
+    """Those `asked` for, or else this rank's share. Every rank calls it, whatever it asks for."""
+    share = thread_share(comm)
+    return asked or share
+
+
+def memory_for(asked: int | str | None, comm: Comm) -> int:
+    """Likewise, in bytes."""
+    share = memory_share(comm)
+    return share if asked is None else bytes_in(asked)
 
 
 def thread_share(comm: Comm) -> int:

@@ -21,7 +21,6 @@ from mpiclust.errors import InputError
 from mpiclust.kernels.sums import add_totals
 from mpiclust.metrics.base import Metric
 from mpiclust.params.common import RunParams
-from mpiclust.params.options import bytes_in
 
 
 def as_source(data: Any, weights: Any = None) -> Source:
@@ -39,9 +38,8 @@ def load_rows(
 
     An array is already the rank's own part.
     """
-    threads, memory = resources.thread_share(comm), resources.memory_share(comm)
-    threads = params.n_threads or threads
-    memory = memory if params.memory is None else bytes_in(params.memory)
+    threads = resources.threads_for(params.n_threads, comm)
+    memory = resources.memory_for(params.memory, comm)
     with comm.clock.phase("read"):
         source.prepare(comm, threads, memory)
     metric.check_columns(source.n_columns)

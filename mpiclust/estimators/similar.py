@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mpiclust.comm.launcher import wrap
-from mpiclust.comm.resources import thread_share
+from mpiclust.comm.resources import threads_for
 from mpiclust.data.recipe import check_comparable
 from mpiclust.distributed.duplicates import Duplicates, group_duplicates, sketcher_for
 from mpiclust.distributed.neighbors import Neighbors, search_neighbors
@@ -31,7 +31,7 @@ def dedup(
     params, world = DedupParams(threshold=threshold, **settings), wrap(comm)
     with world.failing_together():
         params.check()
-        params.n_threads = params.n_threads or thread_share(world)
+        params.n_threads = threads_for(params.n_threads, world)
         sketcher = sketcher_for(params, shingle=shingle, unit=unit)
         return group_duplicates(sketcher.transform(documents), sketcher, params, world)
 
@@ -51,7 +51,7 @@ def neighbors(
     params, world = NeighborParams(k=k, **settings), wrap(comm)
     with world.failing_together():
         params.check()
-        params.n_threads = params.n_threads or thread_share(world)
+        params.n_threads = threads_for(params.n_threads, world)
         if getattr(sketches, "recipe", None) is None:
             raise InputError("pass sketches as transform or mpiclust.sketches.load returned them")
         check_comparable(sketches.recipe, world.broadcast(sketches.recipe))

@@ -84,3 +84,11 @@ def test_copies_make_linear_traffic(endings):
 
 def test_a_million_identical_documents():
     assert mpiclust.dedup(["the same words"] * 10**6).keep.tolist() == [0]
+
+
+def test_ranks_may_differ_in_whether_they_name_their_threads():
+    def groups(comm):
+        threads = 1 if comm.is_root else None
+        return mpiclust.dedup(["a b c", f"own {comm.rank}"], comm=comm, n_threads=threads).groups
+
+    assert np.concatenate(on_ranks(2, groups)).tolist() == [0, 1, 0, 3]

@@ -20,7 +20,6 @@ from mpiclust.errors import InputError
 from mpiclust.metrics.base import Fault
 from mpiclust.metrics.rescaled import is_long_integer
 from mpiclust.params.common import OutlierParams
-from mpiclust.params.options import bytes_in
 from mpiclust.problems.base import Problem
 from mpiclust.problems.one_pass.stream import Stream
 from mpiclust.problems.sketch_input import metric_for
@@ -55,11 +54,10 @@ class OpenStream(Stream):
             raise InputError("a precomputed matrix cannot be streamed")
         if not like.n_columns:
             raise InputError(f"{like.name} has 0 feature(s) while a minimum of 1 is required.")
-        threads, memory = resources.thread_share(comm), resources.memory_share(comm)
         weights = np.empty(0) if like.has_weights else None
         self._rows = Rows(np.empty((0, like.n_columns)), weights, metric, 0, _ENDLESS, _ENDLESS)
-        self._rows.threads = params.n_threads or threads
-        self._rows.memory = memory if params.memory is None else bytes_in(params.memory)
+        self._rows.threads = resources.threads_for(params.n_threads, comm)
+        self._rows.memory = resources.memory_for(params.memory, comm)
         z = getattr(params, "n_outliers", 0)
         problem.resolve(params, self._rows, comm)
         params.n_outliers = z  # a share stays one
