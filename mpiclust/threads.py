@@ -45,6 +45,10 @@ def thread_map(work: Callable[[Item], Answer], items: Sequence[Item], threads: i
     return answers
 
 
+def even_spans(total: int, count: int) -> list[slice]:
+    return [slice(total * part // count, total * (part + 1) // count) for part in range(count)]
+
+
 @cache
 def _inbox(size: int, process_id: int) -> SimpleQueue[Callable[[], None]]:
     """That of `size` helpers. Each process has its own, since threads do not survive a fork."""

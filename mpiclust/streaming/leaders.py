@@ -18,7 +18,7 @@ from mpiclust.metrics.base import Improve, Metric
 from mpiclust.streaming.members import Members, Table
 from mpiclust.streaming.state import Stateful
 from mpiclust.streaming.summary import Goal
-from mpiclust.threads import thread_map
+from mpiclust.threads import even_spans, thread_map
 
 _FIRST_STRETCH = 1024
 """Stretches double from here, so that little searching is lost when the members overflow."""
@@ -133,7 +133,7 @@ class Leaders(Stateful):
             return some
 
         parts = self._parts(seekers, _TIER_ENDS[1])
-        return _Seekers.union(thread_map(search, parts, len(parts)))
+        return _Seekers.union(thread_map(search, parts, self.goal.threads))
 
     def _open(self, seekers: _Seekers, rule: Rule, room: int) -> Array:
         """Which become members, up to `room`. Surrogates up to there turn into distances."""
@@ -178,10 +178,12 @@ class Leaders(Stateful):
     def _apply(self, improve: Improve, n_centers: int, seekers: _Seekers) -> None:
         parts = self._parts(seekers, n_centers)
         columns = seekers.stored, seekers.labels, seekers.nearest
-        thread_map(lambda part: improve(*(column[part] for column in columns)), parts, len(parts))
+        thread_map(
+            lambda part: improve(*(each[part] for each in columns)), parts, self.goal.threads
+        )
 
     def _parts(self, seekers: _Seekers, n_centers: int) -> list[slice]:
         """One for each thread that is worth waking."""
         n, d = seekers.stored.shape
         count = min(self.goal.threads, n * (d + 2) * (n_centers + 32) // _WORTH_A_THREAD + 1, n)
-        return [slice(n * part // count, n * (part + 1) // count) for part in range(count)]
+        return even_spans(n, count)

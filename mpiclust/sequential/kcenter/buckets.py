@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from mpiclust.arrays import Array
 from mpiclust.kernels.kcenter import buckets, kd_tree
 from mpiclust.metrics.base import Metric
-from mpiclust.threads import thread_map
+from mpiclust.threads import even_spans, thread_map
 
 _MOST_BUILDERS = 8
 """Each thread that sorts rows needs boxes of its own."""
@@ -67,9 +66,8 @@ class Buckets:
         self._in_stretches(partial(buckets.measure_labelled, metric, rows, centers), len(labels))
 
     def _in_stretches(self, work: Callable[[int, int], None], total: int) -> None:
-        count = max(8 * self._threads, total >> 18)
-        ends = list(pairwise(total * part // count for part in range(count + 1)))
-        thread_map(lambda pair: work(*pair), ends, self._threads)
+        spans = even_spans(total, max(8 * self._threads, total >> 18))
+        thread_map(lambda span: work(span.start, span.stop), spans, self._threads)
 
     def _take(self, most: int, floor: float, as_centers: bool) -> tuple[Array, Array]:
         self._make_room(most * as_centers)
@@ -95,7 +93,7 @@ def _sorted_into_leaves(points: Array, scratch: Array, threads: int) -> buckets.
     kd_tree.grow_tree(points.take(sample, axis=0).astype(np.float64), axes, cuts)
 
     parts = min(threads, _MOST_BUILDERS)
-    spans = [slice(*ends) for ends in pairwise(n * part // parts for part in range(parts + 1))]
+    spans = even_spans(n, parts)
     sizes, boxes = np.zeros((parts, n_leaves), np.int64), np.empty((parts, n_leaves, 2, d))
     boxes[:, :, 0], boxes[:, :, 1] = np.inf, -np.inf
 
