@@ -10,7 +10,7 @@ from mpiclust.data.inputs.describing import describe
 from mpiclust.data.inputs.opening import open_inputs
 from mpiclust.data.outputs.atomic import check_output
 from mpiclust.data.outputs.converting import copy_source
-from mpiclust.data.outputs.result_file import new_file
+from mpiclust.data.outputs.hdf5_file import new_file
 from mpiclust.errors import InputError
 from mpiclust.params.files import ConvertParams, InfoParams
 from mpiclust.progress import log

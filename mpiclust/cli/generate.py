@@ -5,7 +5,7 @@ import numpy as np
 from mpiclust import progress
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.outputs.atomic import check_output
-from mpiclust.data.outputs.result_file import new_file
+from mpiclust.data.outputs.hdf5_file import new_file
 from mpiclust.params.tools import GenerateParams
 from mpiclust.threads import thread_map, usable_cores
 

@@ -6,7 +6,7 @@ from typing import Any
 from mpiclust import progress
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.outputs.atomic import check_output
-from mpiclust.data.outputs.result_file import new_file
+from mpiclust.data.outputs.hdf5_file import new_file
 from mpiclust.errors import InputError
 from mpiclust.experiments.datasets import Dataset
 from mpiclust.experiments.plan import Data

@@ -11,7 +11,7 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import threads_for
 from mpiclust.data.inputs.documents import map_documents
 from mpiclust.data.outputs.atomic import check_output
-from mpiclust.data.outputs.result_file import new_file, write_rows
+from mpiclust.data.outputs.hdf5_file import new_file, write_rows
 from mpiclust.distributed.duplicates import group_duplicates, sketcher_for
 from mpiclust.distributed.neighbors import NO_ROW, search_neighbors
 from mpiclust.errors import InputError

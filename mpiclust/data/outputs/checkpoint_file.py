@@ -10,6 +10,7 @@ import numpy as np
 from mpiclust.comm.journal import Entry
 from mpiclust.data.hdf5 import open_hdf5
 from mpiclust.data.outputs.atomic import new_hdf5
+from mpiclust.data.outputs.hdf5_file import refuse_newer
 from mpiclust.errors import InputError
 from mpiclust.version import __version__
 
@@ -41,8 +42,7 @@ def read_checkpoint(path: Path) -> Saved:
     with open_hdf5(path) as file:
         if "checkpoint_of" not in file.attrs:
             raise InputError(f"{path} exists and is not a checkpoint; choose another name")
-        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}; upgrade mpiclust to read it")
+        refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
         stages = [file["stages"][str(place)] for place in range(len(file["stages"]))]
         return Saved(json.loads(file.attrs["checkpoint_of"]), [*map(_entry, stages)])
 

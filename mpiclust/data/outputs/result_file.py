@@ -1,50 +1,20 @@
 """The result file: one ordinary HDF5 file, written by rank 0."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-import h5py
 import numpy as np
 
 from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.hdf5 import open_hdf5
-from mpiclust.data.outputs.atomic import new_hdf5
+from mpiclust.data.outputs.hdf5_file import new_file, refuse_newer, write_rows
 from mpiclust.errors import InputError
 from mpiclust.result import Assignment, Result, Solution
-from mpiclust.version import __version__
 
-FORMAT_VERSION = 1
-_PIECE_ROWS = 2**19
 _PER_ROW = ("labels", "distances")
-
-
-@contextmanager
-def new_file(path: str | Path, comm: Comm) -> Iterator[h5py.File | None]:
-    """An HDF5 file on the root, and None elsewhere. It gets its name only when it is whole."""
-    with comm.clock.phase("write"):
-        if not comm.is_root:
-            yield None
-            return
-        with new_hdf5(path) as file:
-            file.attrs["format_version"] = FORMAT_VERSION
-            file.attrs["mpiclust_version"] = __version__
-            yield file
-
-
-def write_rows(file: h5py.File | None, name: str, values: Array, comm: Comm) -> None:
-    """One dataset of every rank's `values`, in rank order. The root holds a piece at a time."""
-    count, shape = values.shape[0], (comm.sum(values.shape[0]), *values.shape[1:])
-    dataset: Any = file is not None and file.create_dataset(name, shape, values.dtype)
-    step = max(_PIECE_ROWS // int(np.prod(shape[1:])), 1)
-    written = 0
-    for piece in comm.stream_to_root(values[at : at + step] for at in range(0, count, step)):
-        dataset[written : written + len(piece)] = piece
-        written += len(piece)
 
 
 def write_result(
@@ -77,8 +47,7 @@ def read_result(path: str | PathLike[str], per_row: bool = True) -> Result:
     with open_hdf5(Path(path)) as file:
         if "summary" not in file.attrs or not {"centers", "center_rows"} & set(file):
             raise InputError(f"{path} is not a clustering result of mpiclust")
-        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}; upgrade mpiclust to read it")
+        refuse_newer(path, file.attrs["format_version"])
         summary = json.loads(file.attrs["summary"])
         stored = {
             name: file[name][() if per_row or name not in _PER_ROW else slice(0)] for name in file

@@ -8,7 +8,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.hdf5 import open_hdf5
-from mpiclust.data.outputs.result_file import FORMAT_VERSION, new_file, write_rows
+from mpiclust.data.outputs.hdf5_file import FORMAT_VERSION, new_file, refuse_newer, write_rows
 from mpiclust.data.recipe import Recipe, describe, metric_of
 from mpiclust.errors import InputError
 
@@ -42,8 +42,7 @@ def read_sketch_file(path: str | Path, comm: Comm) -> SketchFile:
     with comm.clock.phase("read"), open_hdf5(path) as file:
         if "sketches" not in file or "recipe" not in file["sketches"].attrs:
             raise InputError(f"{path} holds no sketches; make them with mpiclust sketch")
-        if (version := file.attrs.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}; upgrade mpiclust to read it")
+        refuse_newer(path, file.attrs.get("format_version", FORMAT_VERSION))
         dataset = file["sketches"]
         names = (entry.split()[0] for entry in dataset.attrs["recipe"].split(", "))
         recipe = {name: np.asarray(dataset.attrs[name]).item() for name in names}
