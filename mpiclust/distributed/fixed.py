@@ -1,15 +1,14 @@
 """Centers that exist already. They come first in a solution."""
 
 import re
-from os import PathLike, fspath
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiclust.arrays import Array, dense
+from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
-from mpiclust.data.checking import first_fault
-from mpiclust.data.inputs.in_memory import as_matrix
+from mpiclust.data.inputs.centers import given_centers
 from mpiclust.data.rows import Rows
 from mpiclust.distributed.fetching import fetch_stored
 from mpiclust.errors import InputError
@@ -55,15 +54,7 @@ def _checked_ids(given: Any, n_rows: int) -> Array:
 def _checked_points(given: Any, rows: Rows) -> Array:
     if rows.metric.id_columns:
         raise InputError("a precomputed matrix has no coordinates; give fixed centers as row ids")
-    if isinstance(given, str | PathLike):
-        from mpiclust.data.inputs.opening import read_all
-
-        given = read_all(fspath(given))
-    points = dense(as_matrix(given, "fixed"))
-    if points.shape[1] != rows.n_columns:
-        raise InputError(f"fixed has shape {points.shape}, but rows have {rows.n_columns} columns")
-    if len(points) and (fault := first_fault(points, None, rows.metric)):
-        raise InputError(f"fixed: row {fault.row} {fault.reason}")
+    points = given_centers(given, "fixed", rows)
     with np.errstate(all="ignore"):
         like_rows = points.astype(rows.stored.dtype)
     return like_rows if (like_rows == points).all() else points

@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mpiclust.arrays import Array, dense
+from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
-from mpiclust.data.checking import first_fault
-from mpiclust.data.inputs.in_memory import as_matrix
+from mpiclust.data.inputs.centers import given_centers
 from mpiclust.data.rows import Rows
 from mpiclust.data.source import Source
 from mpiclust.errors import InputError
@@ -42,7 +41,7 @@ class KMeansProblem(Problem):
 
     def resolve(self, params: KMeansParams, rows: Rows, comm: Comm) -> None:
         if not isinstance(params.init, str) or params.init not in ("auto", *SEEDINGS):
-            params.init = comm.on_root(lambda: _given_centers(params.init, rows))
+            params.init = comm.on_root(lambda: _first_centers(params.init, rows))
             params.n_clusters, params.n_init = params.n_clusters or len(params.init), 1
             if len(params.init) != params.n_clusters:
                 raise InputError(f"init has {len(params.init)} centers, but k={params.n_clusters}")
@@ -51,16 +50,10 @@ class KMeansProblem(Problem):
         super().resolve(params, rows, comm)
 
 
-def _given_centers(init: Any, rows: Rows) -> Array:
-    if isinstance(init, str | PathLike):
-        from mpiclust.data.inputs.opening import read_all
-
-        if not Path(init).exists():
-            raise InputError(f"init {fspath(init)!r} is no file, nor one of {', '.join(SEEDINGS)}")
-        init = read_all(fspath(init))
-    centers = np.array(dense(as_matrix(init, "init")), np.float64)
-    if centers.shape[1] != rows.n_columns or not len(centers):
-        raise InputError(f"init has shape {centers.shape}, but rows have {rows.n_columns} columns")
-    if fault := first_fault(centers, None, rows.metric):
-        raise InputError(f"init: row {fault.row} {fault.reason}")
-    return centers
+def _first_centers(init: Any, rows: Rows) -> Array:
+    if isinstance(init, str | PathLike) and not Path(init).exists():
+        raise InputError(f"init {fspath(init)!r} is no file, nor one of {', '.join(SEEDINGS)}")
+    centers = given_centers(init, "init", rows)
+    if not len(centers):
+        raise InputError(f"init has shape {centers.shape}, so it holds no centers")
+    return centers.astype(np.float64)
