@@ -11,7 +11,7 @@ from typing import Self
 from mpiclust.arrays import Array
 from mpiclust.result import Solution
 from mpiclust.sequential.kcenter.charikar import Balls, charikar
-from mpiclust.sequential.kcenter.gonzalez import trimmed_maximum
+from mpiclust.sequential.objective import trimmed_maximum
 from mpiclust.streaming.members import Members
 from mpiclust.streaming.reservoir import Reservoir
 from mpiclust.streaming.summary import Goal, Summary, chosen

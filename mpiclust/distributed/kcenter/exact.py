@@ -19,8 +19,9 @@ from mpiclust.distributed.kcenter.refinement import Centers
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution
-from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to
+from mpiclust.sequential.kcenter.gonzalez import farthest_first
 from mpiclust.sequential.kcenter.set_cover import Outcome, Sets, cover, maximal
+from mpiclust.sequential.objective import surrogates_to
 
 _CLOSE = 1.01
 """Within this ratio of the bound, the best radius is tested itself."""

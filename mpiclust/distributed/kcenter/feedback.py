@@ -12,8 +12,8 @@ from mpiclust.distributed.kcenter.summary import BestOfGroups
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.distance import surrogate
-from mpiclust.sequential.kcenter.gonzalez import surrogates_to
 from mpiclust.sequential.kcenter.hochbaum_shmoys import thin
+from mpiclust.sequential.objective import surrogates_to
 
 _SPARE_ROWS, _MOST_TOP_ROWS = 128, 512
 

@@ -12,7 +12,8 @@ from mpiclust.distributed.kcenter.feedback import survey
 from mpiclust.distributed.kcenter.summary import Summary
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.sequential.kcenter.cover_search import Budget, CoverSearch
-from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to, trimmed_maximum
+from mpiclust.sequential.kcenter.gonzalez import farthest_first
+from mpiclust.sequential.objective import surrogates_to, trimmed_maximum
 
 _WORK = 4e8
 """Of all searches together. Twice that where there are no passes to pay for."""

@@ -14,7 +14,8 @@ from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.kernels.compiler import kernel
-from mpiclust.sequential.kcenter.gonzalez import farthest_first, surrogates_to
+from mpiclust.sequential.kcenter.gonzalez import farthest_first
+from mpiclust.sequential.objective import surrogates_to
 
 _MOST_EXTRA_PASSES = 12
 _NO_ID = np.iinfo(np.int64).max

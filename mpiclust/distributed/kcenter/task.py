@@ -18,7 +18,7 @@ from mpiclust.metrics.base import Metric
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution
 from mpiclust.sequential.kcenter.cover_search import MOST_POINTS
-from mpiclust.sequential.kcenter.gonzalez import surrogates_to
+from mpiclust.sequential.objective import surrogates_to
 
 Watch = Callable[[Block, Array, Array], None]
 """Sees each block of a pass, with its labels and surrogates."""

@@ -17,8 +17,9 @@ from mpiclust.coreset import Coreset
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import kernel
 from mpiclust.metrics.base import Metric
-from mpiclust.sequential.kcenter.gonzalez import complete, surrogates_to, trimmed_maximum
+from mpiclust.sequential.kcenter.gonzalez import complete
 from mpiclust.sequential.kcenter.guessing import ROUNDING, Certified, search_guesses
+from mpiclust.sequential.objective import surrogates_to, trimmed_maximum
 from mpiclust.threads import thread_map
 
 _TABLE_SIZE = 2**17

@@ -9,6 +9,7 @@ from mpiclust.coreset import Coreset
 from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.distance import surrogate
 from mpiclust.metrics.base import Metric
+from mpiclust.sequential.objective import surrogates_to, trimmed_maximum
 
 
 def farthest_first(
@@ -31,24 +32,6 @@ def complete(coreset: Coreset, metric: Metric, centers: Array, k: int, z: float 
             more, _ = farthest_first(coreset.points, metric, k - len(centers), surrogates)
             centers = np.concatenate([centers, more])
     return centers
-
-
-def surrogates_to(points: Array, metric: Metric, centers: Array) -> Array:
-    """From each point to its nearest center; infinite if there is none."""
-    return metric.nearest(points, centers)[1] if len(centers) else np.full(len(points), np.inf)
-
-
-def trimmed_maximum(values: Array, weights: Array, z: float) -> float:
-    """The largest value once the largest ones, of weight up to z, are left out."""
-    order = np.argsort(-values, kind="stable")
-    left_out = np.searchsorted(np.cumsum(weights[order]), z, "right")
-    return float(values[order[left_out]]) if left_out < len(values) else 0.0
-
-
-def radius_of(coreset: Coreset, metric: Metric, centers: Array, z: float = 0) -> float:
-    """On the coreset, for centers at these positions."""
-    surrogates = surrogates_to(coreset.points, metric, coreset.points[centers])
-    return metric.to_distance(trimmed_maximum(surrogates, coreset.weights, z))
 
 
 @kernel

@@ -9,8 +9,8 @@ from mpiclust.coreset import Coreset
 from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.distance import surrogate
 from mpiclust.metrics.base import Metric
-from mpiclust.sequential.kcenter.gonzalez import radius_of
 from mpiclust.sequential.kcenter.guessing import ROUNDING, Certified, search_guesses
+from mpiclust.sequential.objective import radius_of
 
 _PRECISION = 1e-3
 

@@ -13,6 +13,7 @@ from mpiclust.kernels.kmeans.rough_search import LANES, Layout
 from mpiclust.kernels.kmeans.settling import Clusters
 from mpiclust.kernels.search.frame import middle_of
 from mpiclust.sequential.kmeans.distinct import Distinct
+from mpiclust.sequential.objective import trimmed_weights
 
 _LARGEST_EXPONENT = 40
 _MOST_POLISHING_WORK, _SWEEPS = 2**24, 3
@@ -78,12 +79,7 @@ class Instance:
 
     def without_outliers(self, squares: Array) -> Array:
         """The weights, less the farthest weight `z`."""
-        if not self.z:
-            return self.weights
-        order = np.argsort(-squares, kind="stable")
-        kept = np.empty(len(order))
-        kept[order] = np.clip(np.cumsum(self.weights[order]) - self.z, 0, self.weights[order])
-        return kept
+        return trimmed_weights(squares, self.weights, self.z) if self.z else self.weights
 
     def restore(self, centers: Array) -> Array:
         """In float64 and the coreset's units."""

@@ -11,6 +11,7 @@ from mpiclust.coreset import Coreset
 from mpiclust.kernels.medians.links import Links, keep_three_least, within_reach
 from mpiclust.metrics.base import Estimates, Metric
 from mpiclust.sequential.medians.patches import Patches
+from mpiclust.sequential.objective import trimmed_weights
 from mpiclust.threads import thread_map
 
 _MOST_LINKS = 8_000_000
@@ -94,11 +95,7 @@ class Instance:
         least, labels = self._three_least(centers)
         counted = self.weights
         if self.goal.z:
-            order = np.argsort(-least[0], kind="stable")
-            counted = np.empty(len(self))
-            counted[order] = np.clip(
-                np.cumsum(self.weights[order]) - self.goal.z, 0, self.weights[order]
-            )
+            counted = trimmed_weights(least[0], self.weights, self.goal.z)
             counted[counted < 1e-12 * self.goal.z] = 0  # what rounding leaves of an outlier
             labels[counted == 0] = -1
             np.minimum(least, least[0, counted > 0].max(initial=0), out=least)
