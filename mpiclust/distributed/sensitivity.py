@@ -13,6 +13,7 @@ from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.kernels.hashing import uniforms
 from mpiclust.kernels.sums import Total, add_totals, total_of
+from mpiclust.metrics.base import nearest_by
 
 _MOST_RESHARINGS = 8
 
@@ -38,9 +39,7 @@ def sample_by_cost(
         return values if block.weights is None else values * block.weights
 
     def measure(block: Block) -> tuple[Total, float]:
-        surrogates = np.full(len(block), np.inf)
-        search(block.points, np.empty(len(block), np.int32), surrogates)
-        costs[block.span] = own = cost_of(surrogates)
+        costs[block.span] = own = cost_of(nearest_by(search, block.points)[1])
         own = weighted(own, block)
         return total_of(own), own.max()
 

@@ -82,9 +82,12 @@ class Metric:
 
     def nearest(self, points: Matrix, centers: Array) -> tuple[Array, Array]:
         """Each point's label and surrogate, on one thread."""
-        labels, surrogates = np.zeros(points.shape[0], np.int32), np.full(points.shape[0], np.inf)
-        self.search(centers)(points, labels, surrogates)
-        return labels, surrogates
+        return nearest_by(self.search(centers), points)
+
+    def are_first(self, points: Array) -> Array:
+        """For each point, whether no earlier one coincides with it."""
+        labels, surrogates = self.nearest(points, points)
+        return (surrogates > 0) | (labels >= np.arange(len(points)))
 
     def pairwise(self, points: Matrix, others: Array) -> Array:
         """The surrogates of all pairs."""
@@ -127,6 +130,13 @@ class Metric:
         out = np.empty(values.shape)
         distance.convert_all(self.compiled, values.ravel(), out.reshape(-1), to_distances)
         return out if out.ndim else float(out)
+
+
+def nearest_by(search: Improve, points: Matrix) -> tuple[Array, Array]:
+    """`Metric.nearest`, for a search that is prepared once and serves many blocks."""
+    labels, surrogates = np.zeros(points.shape[0], np.int32), np.full(points.shape[0], np.inf)
+    search(points, labels, surrogates)
+    return labels, surrogates
 
 
 def exact_estimates(

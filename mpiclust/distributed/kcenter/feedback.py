@@ -12,6 +12,7 @@ from mpiclust.distributed.kcenter.summary import BestOfGroups
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.distance import surrogate
+from mpiclust.metrics.base import nearest_by
 from mpiclust.sequential.kcenter.hochbaum_shmoys import thin
 from mpiclust.sequential.objective import surrogates_to
 
@@ -32,8 +33,7 @@ def survey(task: Task, summary: Coreset, centers: Array, reached: float) -> tupl
     def watch(block: Block, labels: Array, surrogates: Array) -> None:
         beyond = np.flatnonzero(surrogates > reached)
         if len(beyond):
-            proxies, values = np.zeros(len(beyond), np.int32), np.full(len(beyond), np.inf)
-            find_proxies(block.points[beyond], proxies, values)
+            proxies, _ = nearest_by(find_proxies, block.points[beyond])
             too_far.offer(block, beyond, proxies, surrogates[beyond])
         if not is_sparse(block.points):
             weights = np.empty(0) if block.weights is None else block.weights

@@ -10,7 +10,6 @@ from mpiclust.distributed.fetching import fetch_to_root
 from mpiclust.distributed.gonzalez import Traversal
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.metrics.base import Metric
 from mpiclust.sequential.kcenter.cover_search import MOST_POINTS, affordable_size
 from mpiclust.sequential.kcenter.gonzalez import farthest_first
 
@@ -55,11 +54,6 @@ def _beginning(
     size = min(size, 24 * task.k + 512 + int(2 * task.usual_outlier_rows))
     # Where rows are wide, far ones lie on the rim, and only random rows make centers.
     random = sample[rng.choice(len(sample), min(size // 8, len(sample)), replace=False)]
-    random = _distinct(random, task.metric)
+    # Twins would tie for every row near them, and ties are slow to settle.
+    random = random[task.metric.are_first(random.points)]
     return random, size - len(random)
-
-
-def _distinct(some: Coreset, metric: Metric) -> Coreset:
-    """Twins would tie for every row near them, and ties are slow to settle."""
-    firsts, surrogates = metric.nearest(some.points, some.points)
-    return some[(firsts >= np.arange(len(some))) | (surrogates > 0)]

@@ -14,7 +14,7 @@ from mpiclust.distributed.farthest import Farthest, farthest_rows
 from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.fixed import Fixed, load_fixed, solution_with
 from mpiclust.distributed.gonzalez import Traversal
-from mpiclust.metrics.base import Metric
+from mpiclust.metrics.base import Metric, nearest_by
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution
 from mpiclust.sequential.kcenter.cover_search import MOST_POINTS
@@ -94,11 +94,10 @@ class Task:
         """
         rows = self.rows
         everyone = np.concatenate([centers, self.fixed.points]) if len(self.fixed.ids) else centers
-        improve = self.metric.search(everyone)
+        search = self.metric.search(everyone)
 
         def surrogates_of(block: Block) -> Array:
-            labels, surrogates = np.zeros(len(block), np.int32), np.full(len(block), np.inf)
-            improve(block.points, labels, surrogates)
+            labels, surrogates = nearest_by(search, block.points)
             if watch is not None:
                 watch(block, labels, surrogates)
             return surrogates

@@ -13,7 +13,7 @@ from mpiclust.kernels.kmeans.levels import NO_CLUSTER
 from mpiclust.kernels.search.frame import sample_of
 from mpiclust.kernels.search.grid import round_rows
 from mpiclust.kernels.search.workspace import workspace_of
-from mpiclust.metrics.base import Metric
+from mpiclust.metrics.base import Metric, nearest_by
 from mpiclust.sequential.kmeans.planning import pruning_for
 from mpiclust.sequential.kmeans.pruning import Kept, Relabel
 from mpiclust.sequential.kmeans.tally import NO_WEIGHTS, Extents, RunningTally, Tally, move_rows
@@ -92,11 +92,10 @@ def squares_to(centers: Array, labels: Array, metric: Metric) -> Callable[[Block
     search = metric.search(centers)
 
     def measure(block: Block) -> Array:
-        squares = np.full(len(block), np.inf)
         if is_sparse(block.points):
-            search(block.points, np.empty(len(block), np.int32), squares)
-        else:
-            measure_labelled(block.points, centers, labels[block.span], squares)
+            return nearest_by(search, block.points)[1]
+        squares = np.empty(len(block))
+        measure_labelled(block.points, centers, labels[block.span], squares)
         return squares
 
     return measure

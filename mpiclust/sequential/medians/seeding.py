@@ -37,8 +37,7 @@ def seed(instance: Instance, rng: np.random.Generator, start: Array | None = Non
         batch = draw_distinct(mass, min(len(centers) // 4 + 1, most - len(centers)), rng)
         if not len(batch):
             break
-        twins, gaps = metric.nearest(points[batch], points[batch])
-        batch = batch[(gaps > 0) | (twins >= np.arange(len(batch)))]
+        batch = batch[metric.are_first(points[batch])]
         metric.search(points[batch])(points, labels, surrogates)
         centers = np.concatenate([centers, batch])
     return centers
