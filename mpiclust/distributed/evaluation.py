@@ -12,7 +12,8 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import NO_ROWS, farthest_rows
 from mpiclust.distributed.nearest import Nearest
-from mpiclust.kernels.sums import Total, add_by_label, add_totals, total_of
+from mpiclust.distributed.tallies import grand_total
+from mpiclust.kernels.sums import Total, add_by_label, total_of
 from mpiclust.result import Assignment
 
 OUTLIER = -1
@@ -61,7 +62,7 @@ def evaluate_nearest(nearest: Nearest, power: float, z: float, comm: Comm) -> As
     sizes = comm.sum(sum((part.sum(0)[:k] for part in sizes_by_thread.values()), np.zeros(k)))
     objective = radius = rows.metric.to_distance(edge.surrogates.max(initial=0))
     if power < math.inf:
-        objective = add_totals(comm.allgather(add_totals(costs)))[0]
+        objective = grand_total(costs, comm)
     return Assignment(objective, sizes, outliers.ids, labels, values, radius if z else None)
 
 
@@ -74,7 +75,7 @@ def weight_beyond(
         beyond = distances(block.span) > limit
         return total_of(beyond if block.weights is None else block.weights * beyond)
 
-    weight = add_totals(comm.allgather(add_totals(rows.map(weigh, is_pass=False))))[0]
+    weight = grand_total(rows.map(weigh, is_pass=False), comm)
     return int(weight) if rows.weights is None else weight
 
 

@@ -14,6 +14,7 @@ from mpiclust.data.source import Source
 from mpiclust.distributed.fetching import fetch_stored
 from mpiclust.errors import InputError
 from mpiclust.kernels.metrics.scaling import add_moments, add_sparse_moments
+from mpiclust.kernels.sums import two_sum
 from mpiclust.metrics.rescaled import exact_offsets, is_long_integer, rescaled
 from mpiclust.result import Result
 
@@ -117,10 +118,7 @@ def _moments(rows: Rows, has_sparse: bool, comm: Comm) -> dict[str, Array]:
 
 def _merged(one: Array, other: Array) -> Array:
     """Of sums and their rounding errors."""
-    rounded = one[0] + other[0]
-    taken = rounded - one[0]
-    lost = (one[0] - (rounded - taken)) + (other[0] - taken)
-    return np.stack([rounded, one[1] + other[1] + lost])
+    return np.stack(two_sum.py_func(one[0], one[1] + other[1], other[0]))  # type: ignore[attr-defined]
 
 
 def _heaviest_row(rows: Rows, comm: Comm) -> Array:

@@ -11,8 +11,9 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import farthest_rows
+from mpiclust.distributed.tallies import grand_total
 from mpiclust.kernels.hashing import uniforms
-from mpiclust.kernels.sums import Total, add_totals, total_of
+from mpiclust.kernels.sums import Total, total_of
 from mpiclust.metrics.base import nearest_by
 
 _MOST_RESHARINGS = 8
@@ -55,14 +56,14 @@ def sample_by_cost(
         farthest = farthest_rows(rows, costs, z, comm)
         edge, outlier_chance = farthest.surrogates[-1], size / len(farthest.ids)
         totals = rows.map(lambda block: total_of(capped(block)), is_pass=False)
-    total_cost = add_totals(comm.allgather(add_totals(totals)))[0] or 1.0
+    total_cost = grand_total(totals, comm) or 1.0
     # A row needs only one place, however costly it is. The places that it frees go to the others.
     most = comm.allreduce(max((largest for _, largest in measured), default=0.0), max)
     for _ in range(_MOST_RESHARINGS):
         if most <= 1.25 * (enough := 2 * total_cost / size):
             break
         most, totals = enough, rows.map(partial(total_up_to, enough), is_pass=False)
-        total_cost = add_totals(comm.allgather(add_totals(totals)))[0] or total_cost
+        total_cost = grand_total(totals, comm) or total_cost
 
     def chances_of(block: Block) -> Array:
         chances = capped(block)

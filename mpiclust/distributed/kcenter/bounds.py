@@ -5,7 +5,6 @@ outliers, or single rows of which more than weight z remains when any k are take
 radius at which one center can serve two witnesses, k centers are too few.
 """
 
-import threading
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +26,7 @@ from mpiclust.distributed.kcenter.witnesses import (
     separation_of,
     unshared,
 )
+from mpiclust.distributed.tallies import floored_weights, tally
 from mpiclust.sequential.kcenter.coverage_bound import coverage_bound
 from mpiclust.sequential.kcenter.second_nearest import least_second_nearest, second_nearest
 
@@ -106,21 +106,19 @@ def _measured_slacks(task: Task, points: Array, slacks: Array) -> Array:
     """One pass, which narrows each radius to nearly the least that holds more weight than z."""
     metric, rows = task.metric, task.rows
     limits = np.maximum(metric.to_surrogate(slacks), np.finfo(float).tiny)
-    improve, unit = metric.search(points), 2.0 ** max(np.frexp(rows.total_weight)[1] - 52, -1074)
-    held, lock = np.zeros(len(points) * _BINS), threading.Lock()
+    improve = metric.search(points)
 
-    def count(block: Block) -> None:
+    def count(block: Block, held: Array) -> None:
         labels, values = np.zeros(len(block), np.int32), np.full(len(block), limits.max())
         improve(block.points, labels, values)
         near = np.flatnonzero(values < limits[labels])
         labels = labels[near]
         bins = np.minimum(np.sqrt(values[near] / limits[labels]) * _BINS, _BINS - 1).astype(int)
-        units = None if block.weights is None else np.floor(block.weights[near] / unit) * unit
-        with lock:
-            held[:] += np.bincount(labels * _BINS + bins, units, len(held))
+        weights = floored_weights(block, rows.total_weight)
+        np.add.at(held, labels * _BINS + bins, 1.0 if weights is None else weights[near])
 
-    rows.map(count)
-    too_light = task.comm.sum(held).reshape(-1, _BINS).cumsum(axis=1) <= task.z
+    held = tally(rows, count, (len(points) * _BINS,), task.comm)
+    too_light = held.reshape(-1, _BINS).cumsum(axis=1) <= task.z
     narrowed = metric.to_distance(limits * ((too_light.sum(axis=1) + 1) / _BINS) ** 2)
     return np.minimum(narrowed, slacks)
 

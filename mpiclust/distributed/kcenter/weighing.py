@@ -8,21 +8,19 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
 from mpiclust.distributed.nearest import Nearest
+from mpiclust.distributed.tallies import floored_weights
 
 
 def as_coreset(nearest: Nearest, picks: Coreset, comm: Comm) -> Coreset:
     """The picks, each with the weight of the rows that are nearest to it."""
     rows = nearest.rows
-    # In whole units of a power of two, sums are exact and so alike in any order.
-    unit = 2.0 ** max(np.frexp(rows.total_weight)[1] - 52, -1074)
     weights, radius = np.zeros(len(picks)), 0.0
     lock = threading.Lock()
 
     def tally(block: Block) -> None:
         nonlocal radius
         values, own = nearest.surrogates[block.span], block.weights
-        units = None if own is None else np.floor(own / unit) * unit
-        sums = np.bincount(nearest.labels[block.span], units)
+        sums = np.bincount(nearest.labels[block.span], floored_weights(block, rows.total_weight))
         largest = values.max(initial=0, where=True if own is None else own > 0)
         with lock:
             weights[: len(sums)] += sums

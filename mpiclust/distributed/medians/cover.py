@@ -15,8 +15,8 @@ from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.evaluation import evaluate_nearest
 from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.medians.tallies import grain_of, tally
 from mpiclust.distributed.nearest import Nearest
+from mpiclust.distributed.tallies import grain_of, tally
 from mpiclust.kernels.hashing import uniforms
 from mpiclust.kernels.medians.balls import pick_uncovered
 

@@ -14,8 +14,8 @@ from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.evaluation import OUTLIER, evaluate
 from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.distributed.fetching import fetch
-from mpiclust.distributed.medians.tallies import grain_of, tally
 from mpiclust.distributed.sensitivity import sample_by_chance
+from mpiclust.distributed.tallies import grain_of, tally
 from mpiclust.kernels.medians.medoids import add_savings
 from mpiclust.result import Assignment
 from mpiclust.sequential.medians.instance import Goal

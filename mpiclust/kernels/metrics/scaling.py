@@ -2,15 +2,13 @@
 
 from mpiclust.arrays import Array
 from mpiclust.kernels.compiler import inline, kernel
+from mpiclust.kernels.sums import two_sum
 
 
 @inline
 def _add(sums: Array, errors: Array, at: int, term: float) -> None:
-    """Knuth's two-sum, so that the total does not depend on the order of the terms."""
-    rounded = sums[at] + term
-    taken = rounded - sums[at]
-    errors[at] += (sums[at] - (rounded - taken)) + (term - taken)
-    sums[at] = rounded
+    """With its rounding error, so that the total does not depend on the order of the terms."""
+    sums[at], errors[at] = two_sum(sums[at], errors[at], term)
 
 
 @kernel
