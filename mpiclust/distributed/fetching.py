@@ -1,11 +1,13 @@
-"""Bringing chosen rows from their ranks to all ranks."""
+"""Bringing rows from their ranks to the root, or to all ranks."""
+
+import operator
 
 import numpy as np
 
-from mpiclust.arrays import Array
+from mpiclust.arrays import Array, dense
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
-from mpiclust.data.rows import Rows
+from mpiclust.data.rows import Block, Rows
 
 
 def fetch(rows: Rows, ids: Array, comm: Comm) -> Coreset:
@@ -25,3 +27,20 @@ def fetch_stored(rows: Rows, ids: Array, comm: Comm) -> Array:
     distinct, places = np.unique(ids, return_inverse=True)
     own = rows.stored_at(distinct[rows.owns(distinct)])
     return comm.allreduce(own, lambda *both: np.concatenate(both))[places]
+
+
+def every_row(rows: Rows, comm: Comm) -> Coreset:
+    """All rows that have weight. Complete on the root only."""
+
+    def whole(block: Block) -> Coreset:
+        if block.weights is None:
+            return Coreset(
+                dense(block.points), np.ones(len(block)), block.first_id + np.arange(len(block))
+            )
+        return rows.take(block.first_id + np.flatnonzero(block.weights))
+
+    return union_on_root(rows, rows.map(whole), comm)
+
+
+def union_on_root(rows: Rows, parts: list[Coreset], comm: Comm) -> Coreset:
+    return Coreset.union(comm.reduce([rows.take(np.empty(0, np.int64)), *parts], operator.add))

@@ -13,11 +13,10 @@ from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.evaluation import evaluate_nearest
 from mpiclust.distributed.farthest import Farthest, farthest_rows
-from mpiclust.distributed.fetching import fetch, fetch_stored
+from mpiclust.distributed.fetching import every_row, fetch, fetch_stored
 from mpiclust.distributed.gonzalez import farthest_first
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.distributed.sensitivity import every_row
 from mpiclust.errors import InputError
 from mpiclust.kernels.radii import move_into_balls
 from mpiclust.metrics.base import Metric

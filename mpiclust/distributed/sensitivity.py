@@ -1,16 +1,16 @@
 """Small weighted samples on which any centers cost about what they cost on all rows."""
 
-import operator
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from mpiclust.arrays import Array, dense
+from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import farthest_rows
+from mpiclust.distributed.fetching import union_on_root
 from mpiclust.distributed.tallies import grand_total
 from mpiclust.kernels.hashing import uniforms
 from mpiclust.kernels.sums import Total, total_of
@@ -88,21 +88,4 @@ def sample_by_chance(
         taken = rows.take(block.first_id + at)
         return Coreset(taken.points, taken.weights / np.minimum(chances[at], 1), taken.ids)
 
-    return _on_root(rows, rows.map(sample, is_pass=False), comm)
-
-
-def every_row(rows: Rows, comm: Comm) -> Coreset:
-    """All rows that have weight. Complete on the root only."""
-
-    def whole(block: Block) -> Coreset:
-        if block.weights is None:
-            return Coreset(
-                dense(block.points), np.ones(len(block)), block.first_id + np.arange(len(block))
-            )
-        return rows.take(block.first_id + np.flatnonzero(block.weights))
-
-    return _on_root(rows, rows.map(whole), comm)
-
-
-def _on_root(rows: Rows, parts: list[Coreset], comm: Comm) -> Coreset:
-    return Coreset.union(comm.reduce([rows.take(np.empty(0, np.int64)), *parts], operator.add))
+    return union_on_root(rows, rows.map(sample, is_pass=False), comm)

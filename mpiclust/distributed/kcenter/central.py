@@ -1,11 +1,10 @@
 """The sequential algorithms as methods: the root gathers all rows and solves alone."""
 
-import numpy as np
-
 from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
+from mpiclust.distributed.fetching import every_row
 from mpiclust.distributed.kcenter.master import certified, check_master_step
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.params.kcenter import KCenterParams
@@ -40,6 +39,4 @@ def hochbaum_shmoys(rows: Rows, params: KCenterParams, comm: Comm) -> Solution:
 def _all_rows(task: Task, is_quadratic: bool) -> Coreset:
     rows = task.rows
     check_master_step(task, rows.n_total, is_quadratic, lambda _: "use --method auto or coreset")
-    own = rows.take(rows.offset + np.arange(len(rows)))
-    rows.passes += 1
-    return Coreset.union(task.comm.gather(own[own.weights > 0]))
+    return every_row(rows, task.comm)

@@ -10,10 +10,10 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import require_memory
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
+from mpiclust.distributed.fetching import every_row
 from mpiclust.distributed.fixed import Fixed, load_fixed, solution_with
 from mpiclust.distributed.medians.auto import sample_for, scaled, solve
 from mpiclust.distributed.medians.improvement import improve
-from mpiclust.distributed.sensitivity import every_row
 from mpiclust.errors import InputError
 from mpiclust.params.facility import FacilityParams
 from mpiclust.result import Assignment, Solution
