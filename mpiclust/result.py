@@ -38,6 +38,10 @@ class Assignment:
     """Where outliers were asked for: the largest distance of a row that is none."""
 
 
+Answer = Solution | tuple[Solution, Assignment]
+"""Of a method. One that already knows every row's center gives the assignment, and saves a pass."""
+
+
 @dataclass(frozen=True)
 class Result:
     solution: Solution

@@ -22,7 +22,7 @@ from mpiclust.problems.sketch_input import metric_for
 from mpiclust.problems.summary import result_of
 from mpiclust.problems.tiny import is_tiny, on_distinct_rows
 from mpiclust.progress import log
-from mpiclust.result import Assignment, Result, Solution
+from mpiclust.result import Answer, Assignment, Result, Solution
 
 ESTIMATOR_NAMES = {
     "kcenter": "KCenter",
@@ -32,8 +32,7 @@ ESTIMATOR_NAMES = {
     "facility": "FacilityLocation",
 }
 
-Method = Callable[[Rows, Any, Comm], Solution | tuple[Solution, Assignment]]
-"""A method that already knows every row's center returns the assignment too, and saves a pass."""
+Method = Callable[[Rows, Any, Comm], Answer]
 _ONE_PASS = "mpiclust.problems.one_pass.methods:run"
 
 

@@ -15,16 +15,17 @@ from mpiclust.errors import InputError
 from mpiclust.kernels.kmeans.levels import NO_CLUSTER
 from mpiclust.metrics.euclidean import Euclidean
 from mpiclust.progress import log, task
-from mpiclust.result import Assignment, Solution
+from mpiclust.result import Answer, Assignment, Solution
 from mpiclust.sequential.kmeans.tally import Extents, RunningTally
 from mpiclust.sketches.linear import RandomProjection
 
-Answer = tuple[Solution, Assignment]
-
 
 def in_projection(
-    solve: Callable[[Rows, Any, Comm], Answer], rows: Rows, params: Any, comm: Comm
-) -> Solution | Answer:
+    solve: Callable[[Rows, Any, Comm], tuple[Solution, Assignment]],
+    rows: Rows,
+    params: Any,
+    comm: Comm,
+) -> Answer:
     """Centers in the input's units. No bound comes with them: none survives the projection."""
     _check(rows, params)
     if params.project >= rows.n_columns:

@@ -17,7 +17,7 @@ from mpiclust.distributed.kcenter.summary import Summary
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.progress import log
-from mpiclust.result import Assignment, Solution
+from mpiclust.result import Answer, Solution
 from mpiclust.sequential.kcenter.charikar import Balls, charikar
 
 _MOST_PROBES = 8
@@ -36,7 +36,7 @@ class Found(NamedTuple):
         return task.solution(self.centers.ids, bound, **known)
 
 
-def auto(rows: Rows, params: KCenterParams, comm: Comm) -> Solution | tuple[Solution, Assignment]:
+def auto(rows: Rows, params: KCenterParams, comm: Comm) -> Answer:
     task = Task.of(rows, params, comm)
     if params.radius is not None:
         return _fewest_centers(task, params.radius)

@@ -15,11 +15,10 @@ from mpiclust.distributed.kmeans.coreset import (
 )
 from mpiclust.distributed.kmeans.lloyd import run_lloyd
 from mpiclust.params.kmeans import KMeansParams
-from mpiclust.result import Assignment, Solution
+from mpiclust.result import Answer, Solution
 from mpiclust.sequential.kmeans.breathing import solve_kmeans
 from mpiclust.sequential.kmeans.distinct import Distinct
 
-Answer = Solution | tuple[Solution, Assignment]
 Start = Callable[[np.random.Generator], tuple[Array, int | None]]
 """Gives embedded centers, and the size of the coreset that they came from."""
 

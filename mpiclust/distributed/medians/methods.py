@@ -16,12 +16,10 @@ from mpiclust.distributed.medians.auto import sample_for, scaled, solve
 from mpiclust.distributed.medians.improvement import improve
 from mpiclust.errors import InputError
 from mpiclust.params.facility import FacilityParams
-from mpiclust.result import Assignment, Solution
+from mpiclust.result import Answer
 from mpiclust.sequential.medians.instance import Goal, Instance
 from mpiclust.sequential.medians.local_search import MOST_POINTS, local_optimum
 from mpiclust.sequential.medians.seeding import seed
-
-Answer = Solution | tuple[Solution, Assignment]
 
 
 def auto(rows: Rows, params: Any, comm: Comm) -> Answer:
@@ -65,12 +63,15 @@ def coreset(rows: Rows, params: Any, comm: Comm) -> Answer:
     return _searched(rows, union, goal, fixed, params, comm, coreset_size=size, facts=facts)
 
 
+def goal_of(params: Any, fixed: Array | None = None) -> Goal:
+    if isinstance(params, FacilityParams):
+        return Goal(price=float(params.cost))
+    return Goal(int(params.n_clusters), z=params.n_outliers, fixed=fixed)
+
+
 def _goal(rows: Rows, params: Any, comm: Comm) -> tuple[Goal, Fixed]:
     fixed = load_fixed(rows, getattr(params, "fixed", None), comm)
-    if isinstance(params, FacilityParams):
-        return Goal(price=float(params.cost)), fixed
-    points = fixed.points if len(fixed.ids) else None
-    return Goal(int(params.n_clusters), z=params.n_outliers, fixed=points), fixed
+    return goal_of(params, fixed.points if len(fixed.ids) else None), fixed
 
 
 def _searched(

@@ -12,8 +12,8 @@ from mpiclust.distributed.kcenter import auto as kcenter
 from mpiclust.distributed.kmeans.lloyd import run_lloyd
 from mpiclust.distributed.medians.auto import sample_for
 from mpiclust.distributed.medians.improvement import improve
+from mpiclust.distributed.medians.methods import goal_of
 from mpiclust.result import Solution
-from mpiclust.sequential.medians.instance import Goal
 
 
 def refined(rows: Rows, solution: Solution, params: Any, comm: Comm) -> Solution:
@@ -26,9 +26,7 @@ def refined(rows: Rows, solution: Solution, params: Any, comm: Comm) -> Solution
         return replace(solution, centers=found.centers, iterations=found.iterations)
 
     assert solution.center_rows is not None
-    is_facility = params.problem_name == "facility"
-    goal = Goal(price=params.cost) if is_facility else Goal(params.n_clusters, z=params.n_outliers)
-    rng = np.random.default_rng(params.random_state)
+    goal, rng = goal_of(params), np.random.default_rng(params.random_state)
     sample, _ = sample_for(rows, goal, rng, comm)
     ids, _, rounds = improve(rows, solution.center_rows, sample, goal, rng, comm)
     centers = fetch_stored(rows, ids, comm)
