@@ -15,8 +15,7 @@ _LONGEST_LEGIBLE_K = 200
 
 def draw_result(summary: dict[str, Any], centers: Array, points: Array, labels: Array) -> Figure:
     is_map = summary["parameters"]["metric"] == "haversine"
-    points, labels = points[labels >= OUTLIER].astype(float), labels[labels >= OUTLIER]
-    inside = labels != OUTLIER
+    points, inside = points.astype(float), labels != OUTLIER
     places, center_places, names = _on_a_plane(points, centers.astype(float), inside, is_map)
 
     (x, y), (center_x, center_y) = places.T, center_places.T

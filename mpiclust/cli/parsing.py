@@ -42,7 +42,7 @@ def parse(words: Sequence[str]) -> tuple[Command, list[Any]]:
         for setting in sorted(fields(group), key=lambda setting: bool(setting.kw_only))
         if "option" in setting.metadata
     ]
-    description = groups[0].__doc__ if groups else command.help
+    description = groups[0].__doc__
     parser = _Parser(
         prog=f"mpiclust {name}", description=description, epilog=command.epilog, allow_abbrev=False
     )

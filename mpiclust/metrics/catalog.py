@@ -7,6 +7,7 @@ from mpiclust.errors import InputError
 from mpiclust.metrics.base import Metric
 from mpiclust.params.options import check_choice
 
+_MINHASH_BITS = {"minhash": 32} | {f"minhash-{bits}": bits for bits in (1, 2, 4, 8, 16)}
 _CLASS_OF = {
     "euclidean": "euclidean:Euclidean",
     "manhattan": "columnwise:Manhattan",
@@ -18,8 +19,7 @@ _CLASS_OF = {
     "jaccard": "discrete:Jaccard",
     "precomputed": "precomputed:Precomputed",
     "simhash": "sketches:SimHashAngle",
-    "minhash": "sketches:MinHash32",
-    **{f"minhash-{bits}": f"sketches:MinHash{bits}" for bits in (1, 2, 4, 8, 16)},
+    **dict.fromkeys(_MINHASH_BITS, "sketches:MinHashDistance"),
 }
 
 
@@ -33,4 +33,5 @@ def metric_named(name: Any) -> Metric:
             "load it in Python and call set_params(metric=function)"
         )
     check_choice("metric", name, _CLASS_OF)
-    return resolve_name(f"mpiclust.metrics.{_CLASS_OF[name]}")()
+    kind = resolve_name(f"mpiclust.metrics.{_CLASS_OF[name]}")
+    return kind(_MINHASH_BITS[name]) if name in _MINHASH_BITS else kind()

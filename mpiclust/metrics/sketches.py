@@ -1,7 +1,6 @@
 """The distances that MinHash and SimHash sketches estimate. Both are metrics on the sketches."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,8 +58,3 @@ class MinHashDistance(PackedMetric):
     def __init__(self, bits: int) -> None:
         super().__init__(bits, 1.0 if bits == 32 else 1 / (1 - 2.0**-bits))
         self.name = "minhash" if bits == 32 else f"minhash-{bits}"
-
-
-MinHash1, MinHash2, MinHash4, MinHash8, MinHash16, MinHash32 = (
-    partial(MinHashDistance, bits) for bits in MINHASH_BITS
-)

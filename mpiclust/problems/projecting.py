@@ -78,5 +78,5 @@ def _means(rows: Rows, labels: Array, k: int, comm: Comm) -> Array:
 
     rows.map(add)
     tally = comm.allreduce(running.total(), operator.add)
-    means = tally.means(rows.n_columns)[tally.counts > 0]
+    means = tally.means_and_weights(rows.n_columns)[0][tally.counts > 0]
     return rows.metric.restore(means).astype(float_type_for(rows.stored.dtype))

@@ -71,12 +71,6 @@ class Tally:
         sums = np.ascontiguousarray(self.sum_levels)
         return levels.means_of(self.counts, self.weight_levels, sums, d)
 
-    def means(self, d: int) -> Array:
-        return self.means_and_weights(d)[0]
-
-    def weights(self) -> Array:
-        return self.means_and_weights(0)[1]
-
     def sums(self, d: int) -> Array:
         return reduce(np.add, self.sum_levels)[:, :d]
 
