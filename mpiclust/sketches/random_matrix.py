@@ -1,6 +1,5 @@
 """A random matrix for rows of any width, drawn when it is first needed."""
 
-import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mpiclust.arrays import Array, Matrix, is_sparse
+from mpiclust.kernels.alignment import aligned_empty
 from mpiclust.kernels.sketches import projection
 
 _KEPT_ENTRIES = 2**25
@@ -58,7 +58,7 @@ class RandomMatrix:
         n_panels = -(-self.size // lanes)
         with _DRAWING:
             if (form := (n_columns, out.dtype)) not in self._drawn:
-                panels = _on_a_cache_line((n_panels, n_columns, lanes), out.dtype)
+                panels = aligned_empty((n_panels, n_columns, lanes), out.dtype)
                 projection.draw_panels(self.key, self.quantiles, panels)
                 self._drawn[form] = panels
         if n_panels * lanes == self.size:
@@ -67,9 +67,3 @@ class RandomMatrix:
             padded = np.empty((len(out), n_panels * lanes), out.dtype)
             yield self._drawn[form], padded
             out[:] = padded[:, : self.size]
-
-
-def _on_a_cache_line(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    size = math.prod(shape) * dtype.itemsize
-    spare = np.empty(size + 64, np.uint8)
-    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

@@ -10,6 +10,7 @@ import numpy as np
 
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
+from mpiclust.kernels.alignment import aligned_empty
 from mpiclust.kernels.compiler import inline, kernel
 from mpiclust.kernels.distance import accumulate, surrogate
 from mpiclust.kernels.simd import TILE
@@ -23,9 +24,7 @@ def tolerance(points: Array) -> float:
 
 def empty_tiles(points: Array, n_tiles: int) -> Array:
     """Aligned to cache lines, and with room for the columns that `lay_out` spills."""
-    size = (n_tiles * points.shape[1] + 8) * TILE
-    spare = np.empty(size + 16, points.dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
+    return aligned_empty(((n_tiles * points.shape[1] + 8) * TILE,), points.dtype)
 
 
 @inline
