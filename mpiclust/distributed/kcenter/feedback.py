@@ -8,7 +8,7 @@ from mpiclust.arrays import Array, is_sparse
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
 from mpiclust.distributed.fetching import fetch_to_root
-from mpiclust.distributed.kcenter.summary import BestOfGroups
+from mpiclust.distributed.kcenter.best_of_groups import BestOfGroups
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.kernels.compiler import kernel
 from mpiclust.kernels.distance import surrogate
@@ -44,9 +44,9 @@ def survey(task: Task, summary: Coreset, centers: Array, reached: float) -> tupl
 
     radius, top = task.measure(points, _SPARE_ROWS, watch)
     stride = len(top.ids) // _MOST_TOP_ROWS + 1
-    far = fetch_to_root(task.rows, np.union1d(too_far.ids(task), top.ids[::stride]), task.comm)
+    far = fetch_to_root(task.rows, np.union1d(too_far.ids(task.comm), top.ids[::stride]), task.comm)
     lacking = task.comm.on_root(lambda: _spread(task, summary, far, points, reached, radius))
-    return radius, task.fetch(np.union1d(lacking, stand_in.ids(task)))
+    return radius, task.fetch(np.union1d(lacking, stand_in.ids(task.comm)))
 
 
 def _duties(

@@ -1,7 +1,5 @@
 """The rows that stand for all others in the search. They do not depend on the ranks."""
 
-import threading
-
 import numpy as np
 
 from mpiclust.arrays import Array
@@ -9,16 +7,15 @@ from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
 from mpiclust.distributed.farthest import farthest_rows
 from mpiclust.distributed.fetching import fetch_to_root
+from mpiclust.distributed.kcenter.best_of_groups import BestOfGroups
 from mpiclust.distributed.kcenter.spreading import spread_rows
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
 from mpiclust.distributed.nearest import Nearest
-from mpiclust.kernels.compiler import kernel
 from mpiclust.sequential.kcenter.gonzalez import farthest_first
 from mpiclust.sequential.objective import surrogates_to
 
 _MOST_EXTRA_PASSES = 12
-_NO_ID = np.iinfo(np.int64).max
 
 
 class Summary:
@@ -60,10 +57,10 @@ class Summary:
         """With outliers: the distance from each point to the farthest row that it stands for."""
         if self._cells is None:
             return np.zeros(len(self.coreset))
-        surrogates = self._farthest_in(self._cells).merged(self._task)[0]
+        surrogates = self._farthest_in(self._cells).merged(self._task.comm)[0]
         return self._task.metric.to_distance(np.maximum(surrogates, 0))
 
-    def _farthest_in(self, cells: Nearest) -> "BestOfGroups":
+    def _farthest_in(self, cells: Nearest) -> BestOfGroups:
         best = BestOfGroups(len(self.coreset))
 
         def offer(block: Block) -> None:
@@ -100,47 +97,10 @@ class Summary:
     def _add_farthest(self, cells: Nearest, most: int) -> None:
         task, best = self._task, self._farthest_in(cells)
         top = farthest_rows(task.rows, cells.surrogates, 2 * most, task.comm, by_weight=False)
-        far = fetch_to_root(task.rows, np.union1d(best.ids(task), top.ids), task.comm)
+        far = fetch_to_root(task.rows, np.union1d(best.ids(task.comm), top.ids), task.comm)
 
         def choose() -> Coreset:
             surrogates = surrogates_to(far.points, task.metric, self.coreset.points)
             return far[farthest_first(far.points, task.metric, most, surrogates)[0]]
 
         self.add(task.comm.on_root(choose))
-
-
-class BestOfGroups:
-    """The row of highest value in each group, with ties to the lowest id. Threads may share it."""
-
-    def __init__(self, n_groups: int) -> None:
-        self._values, self._ids = np.full(n_groups, -np.inf), np.full(n_groups, _NO_ID)
-        self._lock = threading.Lock()
-
-    def offer(self, block: Block, places: Array, groups: Array, values: Array) -> None:
-        """The block's rows at these places. Those without weight do not count."""
-        if block.weights is not None:
-            heavy = block.weights[places] > 0
-            places, groups, values = places[heavy], groups[heavy], values[heavy]
-        with self._lock:
-            _keep_best(self._values, self._ids, groups, values, places + block.first_id)
-
-    def merged(self, task: Task) -> tuple[Array, Array]:
-        """Each group's value and id, over all ranks."""
-
-        def merge(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
-            _keep_best(*a, np.arange(len(b[0]), dtype=np.int32), *b)
-            return a
-
-        return task.comm.allreduce((self._values, self._ids), merge)
-
-    def ids(self, task: Task) -> Array:
-        ids = self.merged(task)[1]
-        return ids[ids != _NO_ID]
-
-
-@kernel
-def _keep_best(best: Array, best_ids: Array, groups: Array, values: Array, ids: Array) -> None:
-    for i in range(len(groups)):
-        group = groups[i]
-        if values[i] > best[group] or (values[i] == best[group] and ids[i] < best_ids[group]):
-            best[group], best_ids[group] = values[i], ids[i]
