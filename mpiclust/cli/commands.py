@@ -16,7 +16,7 @@ _INPUT = "mpiclust.params.files:InputParams"
 _OUTPUT = "mpiclust.params.files:OutputParams"
 _EMIT = "mpiclust.params.stream:EmitParams"
 _SKETCHES = "mpiclust.params.sketches"
-_REPORT = f"{_SKETCHES}:ReportParams"
+_SKETCH_OUTPUT = f"{_SKETCHES}:SketchOutputParams"
 _METHODS = {
     "kcenter": "auto, coreset, coreset-randomized, gonzalez, hochbaum-shmoys, charikar, malkomes, "
     "ene, exact, stream, stream-two-pass, doubling, mccutchen-khuller, sample",
@@ -47,12 +47,12 @@ COMMANDS = {
     "sketch": Command(
         "short sketches of rows or documents",
         "mpiclust.cli.sketch:run",
-        (f"{_SKETCHES}:SketchParams", f"{_SKETCHES}:TextParams", _INPUT, _REPORT),
+        (f"{_SKETCHES}:SketchParams", f"{_SKETCHES}:TextParams", _INPUT, _SKETCH_OUTPUT),
     ),
     "neighbors": Command(
         "approximate nearest neighbours among sketches",
         "mpiclust.cli.similar:neighbors",
-        (f"{_SKETCHES}:NeighborParams", f"{_SKETCHES}:NeighborFiles", _REPORT),
+        (f"{_SKETCHES}:NeighborParams", f"{_SKETCHES}:NeighborFiles", _SKETCH_OUTPUT),
     ),
     "dedup": Command(
         "groups of near-duplicate documents",
@@ -61,7 +61,7 @@ COMMANDS = {
             f"{_SKETCHES}:DedupParams",
             f"{_SKETCHES}:TextParams",
             f"{_SKETCHES}:DocumentFiles",
-            _REPORT,
+            _SKETCH_OUTPUT,
         ),
     ),
     "info": Command(

@@ -20,8 +20,8 @@ from mpiclust.params.sketches import (
     DocumentFiles,
     NeighborFiles,
     NeighborParams,
-    ReportParams,
     SearchParams,
+    SketchOutputParams,
     TextParams,
 )
 from mpiclust.progress import log
@@ -30,7 +30,7 @@ from mpiclust.sketches.storing import read
 
 
 def neighbors(
-    params: NeighborParams, files: NeighborFiles, writing: ReportParams, comm: Comm
+    params: NeighborParams, files: NeighborFiles, writing: SketchOutputParams, comm: Comm
 ) -> None:
     _prepare(params, [files.sketches, files.queries or ""], writing, comm)
     sketcher, rows = read(files.sketches, comm)
@@ -49,7 +49,11 @@ def neighbors(
 
 
 def dedup(
-    params: DedupParams, text: TextParams, files: DocumentFiles, writing: ReportParams, comm: Comm
+    params: DedupParams,
+    text: TextParams,
+    files: DocumentFiles,
+    writing: SketchOutputParams,
+    comm: Comm,
 ) -> None:
     threads = _prepare(params, list(files.inputs), writing, comm)
     sketcher = sketcher_for(params, **text.shingling())
@@ -68,7 +72,9 @@ def dedup(
         report(title, lines | _lines_of(plan), summary, writing.json)
 
 
-def _prepare(params: SearchParams, inputs: list[str], writing: ReportParams, comm: Comm) -> int:
+def _prepare(
+    params: SearchParams, inputs: list[str], writing: SketchOutputParams, comm: Comm
+) -> int:
     """Checks what can be checked before any work, and returns the thread count."""
     params.check()
     if writing.output and comm.is_root:
@@ -90,7 +96,7 @@ def _finish(
     arrays: dict[str, Array],
     facts: dict[str, Any],
     groups: list[Any],
-    writing: ReportParams,
+    writing: SketchOutputParams,
     comm: Comm,
 ) -> dict[str, Any]:
     """Writes the file, if asked, and returns the summary."""

@@ -21,7 +21,7 @@ from mpiclust.data.storage.spill import Spool
 from mpiclust.errors import InputError
 from mpiclust.params.files import InputParams, ReadParams
 from mpiclust.params.options import check_choice
-from mpiclust.params.sketches import ReportParams, SketchParams, TextParams
+from mpiclust.params.sketches import SketchOutputParams, SketchParams, TextParams
 from mpiclust.sketches.base import Sketcher
 from mpiclust.sketches.sets import TokenSketcher
 from mpiclust.sketches.storing import SKETCHERS, check_storable
@@ -30,7 +30,11 @@ _SETTINGS_OF_SOME_KINDS = ("size", "bits", "epsilon", "ground", "ground_metric")
 
 
 def run(
-    params: SketchParams, text: TextParams, reading: InputParams, writing: ReportParams, comm: Comm
+    params: SketchParams,
+    text: TextParams,
+    reading: InputParams,
+    writing: SketchOutputParams,
+    comm: Comm,
 ) -> None:
     params.check()
     check_choice("kind of sketch", params.kind, SKETCHERS)

@@ -14,9 +14,9 @@ from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.evaluation import evaluate_nearest
 from mpiclust.distributed.farthest import Farthest, farthest_rows
 from mpiclust.distributed.fetching import every_row, fetch, fetch_stored
-from mpiclust.distributed.gonzalez import farthest_first
 from mpiclust.distributed.nearest import Nearest
 from mpiclust.distributed.sampling import draw_by_weight
+from mpiclust.distributed.traversal import Traversal
 from mpiclust.errors import InputError
 from mpiclust.kernels.radii import move_into_balls
 from mpiclust.metrics.base import Metric
@@ -42,7 +42,7 @@ def auto(rows: Rows, params: SumOfRadiiParams, comm: Comm) -> Solution:
         balls, bound = comm.on_root(lambda: solve(_distances(coreset, metric), k))
         best = Balls(coreset.ids[balls.centers], balls.radii)
     else:
-        picks, radius = farthest_first(rows, max(_EXTREMES, 2 * k), None, comm)
+        picks, radius = _extremes(rows, max(_EXTREMES, 2 * k), comm)
         if len(picks) <= k:
             return _solution(rows, picks, np.full(len(picks), radius), 0.0, len(picks), comm)
         coreset = replace(_with_drawn(rows, picks, params.random_state, comm), radius=radius)
@@ -58,6 +58,11 @@ def auto(rows: Rows, params: SumOfRadiiParams, comm: Comm) -> Solution:
     )
     is_used = assignment.sizes > 0
     return _solution(rows, best.centers[is_used], radii[is_used], bound, len(coreset), comm)
+
+
+def _extremes(rows: Rows, count: int, comm: Comm) -> tuple[Array, float]:
+    traversal = Traversal(rows, comm).extend(count)
+    return traversal.ids, traversal.radius()
 
 
 def _with_drawn(rows: Rows, picks: Array, seed: int, comm: Comm) -> Coreset:

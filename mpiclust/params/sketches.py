@@ -119,7 +119,7 @@ class DocumentFiles:
 
 
 @dataclass(kw_only=True)
-class ReportParams:
+class SketchOutputParams:
     output: str | None = option(None, "the HDF5 file to write", "-o", "--output", metavar="FILE")
     json: bool = option(False, "print the summary as one JSON object", parse=bool)
 

@@ -35,7 +35,7 @@ class KCenterProblem(Problem):
         "auto": f"{_HOME}.auto:auto",
         "coreset": f"{_HOME}.coresets:coreset",
         "coreset-randomized": f"{_HOME}.coresets:coreset_randomized",
-        "gonzalez": f"{_HOME}.greedy:gonzalez",
+        "gonzalez": f"{_HOME}.gonzalez:gonzalez",
         "hochbaum-shmoys": f"{_HOME}.central:hochbaum_shmoys",
         "charikar": f"{_HOME}.central:charikar",
         "malkomes": f"{_HOME}.coresets:malkomes",

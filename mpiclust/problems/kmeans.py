@@ -26,7 +26,7 @@ class KMeansProblem(Problem):
     methods: ClassVar = {
         "auto": "mpiclust.distributed.kmeans.methods:auto",
         "lloyd": "mpiclust.distributed.kmeans.methods:lloyd",
-        "coreset": "mpiclust.distributed.kmeans.ball_coreset:coreset",
+        "coreset": "mpiclust.distributed.kmeans.coreset:coreset",
     }
 
     def metric(self, params: KMeansParams, source: Source) -> Metric:

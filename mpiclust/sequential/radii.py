@@ -44,7 +44,7 @@ def solve(distances: Array, k: int) -> tuple[Balls, float]:
     """
     covers, bound = _primal_dual(distances, k) if len(distances) <= MOST_POINTS else ([], 0.0)
     covers = sorted({cover.cost: cover for cover in covers}.values(), key=lambda cover: cover.cost)
-    others = _farthest_first(distances, k), _one_large(distances, k), _one_large(distances, 1)
+    others = _around_far_points(distances, k), _one_large(distances, k), _one_large(distances, 1)
     covers = [*covers[:_COVERS_IMPROVED], *others]
     limit = _HOPELESS * cheapest(covers).cost
     return cheapest(improved(distances, c, k) for c in covers if c.cost <= limit), bound
@@ -83,7 +83,7 @@ def _disjoint(order: Array, radii: Array, tight: Array) -> Balls:
     return Balls(np.array(kept), 3 * radii[kept, tight[kept]])
 
 
-def _farthest_first(distances: Array, k: int) -> Balls:
+def _around_far_points(distances: Array, k: int) -> Balls:
     centers, gaps = [0], distances[:, 0]
     while len(centers) < k and gaps.max() > 0:
         centers.append(int(gaps.argmax()))

@@ -10,13 +10,15 @@ from typing import Self
 
 from mpiclust.arrays import Array
 from mpiclust.result import Solution
-from mpiclust.sequential.kcenter.charikar import Balls, charikar
+from mpiclust.sequential.kcenter.charikar import BallSizes, charikar
 from mpiclust.sequential.objective import trimmed_maximum
 from mpiclust.streaming.members import Members
 from mpiclust.streaming.reservoir import Reservoir
 from mpiclust.streaming.summary import Goal, Summary, chosen
 
-_BALLS = Balls(inner=2, outer=4, padded=False)  # the optimal centers may be absent from a sample
+_BALLS = BallSizes(
+    inner=2, outer=4, padded=False
+)  # the optimal centers may be absent from a sample
 
 
 class Sample(Summary):

@@ -9,8 +9,8 @@ from mpiclust.data.loading import load_rows
 from mpiclust.data.rows import Rows
 from mpiclust.distributed.evaluation import evaluate
 from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.gonzalez import farthest_first
 from mpiclust.distributed.sampling import draw_by_weight
+from mpiclust.distributed.traversal import Traversal
 from mpiclust.kernels.sums import add_totals, total_of
 from mpiclust.metrics.euclidean import Euclidean
 from mpiclust.params.common import RunParams
@@ -71,6 +71,6 @@ def test_totals_do_not_depend_on_the_split():
 def test_row_ids_go_beyond_32_bits():
     first = 2**31
     rows = Rows(column(0, 1, 10, 1000), None, Euclidean(), first, first + 4, first + 4)
-    picks, _ = farthest_first(rows, 2, first, Comm())
+    picks = Traversal(rows, Comm(), first).extend(2).ids
     assert picks.tolist() == [first, first + 3]
     assert evaluate(rows, column(0), 1, 2, Comm()).outlier_rows.tolist() == [first + 3, first + 2]

@@ -11,14 +11,14 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
 from mpiclust.distributed.kcenter.bounds import greedy_bound, tight_bound
-from mpiclust.distributed.kcenter.greedy import gonzalez
+from mpiclust.distributed.kcenter.gonzalez import gonzalez
 from mpiclust.distributed.kcenter.refinement import Centers, improve
 from mpiclust.distributed.kcenter.summary import Summary
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.progress import log
 from mpiclust.result import Answer, Solution
-from mpiclust.sequential.kcenter.charikar import Balls, charikar
+from mpiclust.sequential.kcenter.charikar import BallSizes, charikar
 
 _MOST_PROBES = 8
 
@@ -52,14 +52,14 @@ def solve(task: Task) -> Found:
         summary = Summary.around(task, np.empty(0, np.int64), None)
         ids, bound = _with_outliers(task, summary.coreset)
         return improved(task, summary, _measured(task, ids), bound)
-    best, witnesses, gaps = _farthest_first(task, 0.0)
+    best, witnesses, gaps = _traversed(task, 0.0)
     bound = greedy_bound(task, witnesses, gaps)
     if not task.is_searchable or not best.radius:
         return Found(best, bound)
     return improved(task, Summary.around(task, witnesses, best.radius), best, bound)
 
 
-def _farthest_first(task: Task, floor: float) -> tuple[Centers, Array, Array]:
+def _traversed(task: Task, floor: float) -> tuple[Centers, Array, Array]:
     """The picks, and for `greedy_bound` their ids and gaps with those of the next one."""
     traversal = task.traversal().extend(task.k, floor)
     ids, gaps, (last, radius) = traversal.ids, traversal.gaps, traversal.farthest()
@@ -94,7 +94,7 @@ def refined(rows: Rows, solution: Solution, params: KCenterParams, comm: Comm) -
 def _with_outliers(task: Task, coreset: Coreset) -> tuple[Array, float]:
     def solve_coreset() -> tuple[Array, float]:
         ceilings = task.metric.to_distance(task.ceilings(coreset.points))
-        found = charikar(coreset, task.metric, task.k, task.z, Balls(), 0.05, threads, ceilings)
+        found = charikar(coreset, task.metric, task.k, task.z, BallSizes(), 0.05, threads, ceilings)
         return coreset.ids[found.centers], found.lower_bound * task.metric.obeys_triangle
 
     threads = task.rows.threads
@@ -104,7 +104,7 @@ def _with_outliers(task: Task, coreset: Coreset) -> tuple[Array, float]:
 def _fewest_centers(task: Task, radius: float) -> Solution:
     """Farthest-first reaches the radius. Then the count is bisected, with a search for each."""
     goal = task.floor_for(radius)
-    best, witnesses, gaps = _farthest_first(task, goal)
+    best, witnesses, gaps = _traversed(task, goal)
     ids, summary, rounds = best.ids, None, 0
     if replace(task, k=len(ids)).is_searchable and goal:
         probe = replace(task, k=len(ids), effort=task.effort / 3)

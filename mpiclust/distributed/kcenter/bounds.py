@@ -19,7 +19,7 @@ from mpiclust.distributed.kcenter.summary import Summary
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.witnesses import (
     SAFE,
-    Balls,
+    HeavyBalls,
     Witnesses,
     far_apart,
     heavy_balls,
@@ -58,7 +58,9 @@ def tight_bound(task: Task, summary: Summary, known: float, best: float) -> floa
         lambda number: searches[number](task, summary.coreset), len(searches), task.rows.threads
     )
     if balls is not None:
-        known = max(known, _by_balls(task, Balls(balls.points, _measured_slacks(task, *balls))))
+        known = max(
+            known, _by_balls(task, HeavyBalls(balls.points, _measured_slacks(task, *balls)))
+        )
     known = _by_rows(task, lone, _by_rows(task, apart, known))
     radius = task.metric.to_distance(best)
     if task.z and task.metric.obeys_triangle and radius > _GOOD_GAP * known:
@@ -66,7 +68,7 @@ def tight_bound(task: Task, summary: Summary, known: float, best: float) -> floa
     return float(known)
 
 
-def _by_balls(task: Task, balls: Balls) -> float:
+def _by_balls(task: Task, balls: HeavyBalls) -> float:
     return float(separation_of(task, *balls).min() * SAFE)
 
 

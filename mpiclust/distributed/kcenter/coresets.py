@@ -14,14 +14,14 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.gonzalez import Traversal
 from mpiclust.distributed.kcenter.master import certified, check_master_step, farthest_first_on
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
 from mpiclust.distributed.partitions import union_of_coresets
+from mpiclust.distributed.traversal import Traversal
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution
-from mpiclust.sequential.kcenter.charikar import Balls, charikar
+from mpiclust.sequential.kcenter.charikar import BallSizes, charikar
 
 
 def coreset(rows: Rows, params: KCenterParams, comm: Comm) -> Solution:
@@ -37,7 +37,7 @@ def malkomes(rows: Rows, params: KCenterParams, comm: Comm) -> Solution:
     size = task.k + task.most_outlier_rows
     _check_union(task, params, size)
     union = _union(task, params, None, lambda traversal: traversal.extend(size))
-    return _solve(task, union, size, Balls(5, 11, padded=False), 0.02)
+    return _solve(task, union, size, BallSizes(5, 11, padded=False), 0.02)
 
 
 def _two_rounds(task: Task, params: KCenterParams, is_random: bool) -> Solution:
@@ -50,7 +50,7 @@ def _two_rounds(task: Task, params: KCenterParams, is_random: bool) -> Solution:
     if params.epsilon is None:
         _check_union(task, params, most)
         return _solve(
-            task, _union(task, params, rng, lambda t: t.extend(most)), most, Balls(), 0.02
+            task, _union(task, params, rng, lambda t: t.extend(most)), most, BallSizes(), 0.02
         )
 
     z = task.most_outlier_rows
@@ -58,7 +58,7 @@ def _two_rounds(task: Task, params: KCenterParams, is_random: bool) -> Solution:
     precision = params.epsilon / 6 if task.z else params.epsilon
 
     def by_precision(traversal: Traversal) -> Traversal:
-        radius = metric.to_distance(traversal.extend(min(least, most)).farthest()[1])
+        radius = traversal.extend(min(least, most)).radius()
         return traversal.extend(most, metric.to_surrogate(precision / 2 * radius))
 
     _check_union(task, params, min(least, most))
@@ -66,7 +66,9 @@ def _two_rounds(task: Task, params: KCenterParams, is_random: bool) -> Solution:
     task.comm.on_root(lambda: _check_union(task, params, math.ceil(len(union) / count)))
     # The paper's balls hold for certain only if no cap or chance can leave a coreset too coarse.
     is_certain = most == n and least == task.k + z
-    balls = Balls(1 + 2 * precision, 3 + 4 * precision, padded=False) if is_certain else Balls()
+    balls = (
+        BallSizes(1 + 2 * precision, 3 + 4 * precision, padded=False) if is_certain else BallSizes()
+    )
     return _solve(task, union, min(least, most), balls, precision / (3 + 4 * precision))
 
 
@@ -87,7 +89,7 @@ def _union(
         return union_of_coresets(task.rows, count, rng, coreset_of, task.comm)
 
 
-def _solve(task: Task, union: Coreset, picks: int, balls: Balls, precision: float) -> Solution:
+def _solve(task: Task, union: Coreset, picks: int, balls: BallSizes, precision: float) -> Solution:
     """Each partition that is not covered exactly has at least this many `picks`."""
 
     def master_step() -> tuple[Array, float]:

@@ -9,9 +9,9 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import require_memory
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.gonzalez import farthest_first
 from mpiclust.distributed.kcenter.bounds import packing_bound
 from mpiclust.distributed.kcenter.task import Task
+from mpiclust.distributed.traversal import Traversal
 from mpiclust.errors import InputError
 from mpiclust.result import Solution
 
@@ -36,8 +36,8 @@ def check_master_step(
 def farthest_first_on(task: Task, points: Coreset) -> tuple[Array, float]:
     """The ids of k picks, and a lower bound."""
     ones = Coreset(points.points, np.ones(len(points)), points.ids)
-    picks, radius = farthest_first(Rows.of(ones, task.metric, task.rows.threads), task.k, 0, Comm())
-    return points.ids[picks], 0.0 if task.z else radius / 2
+    traversal = Traversal(Rows.of(ones, task.metric, task.rows.threads), Comm()).extend(task.k)
+    return points.ids[traversal.ids], 0.0 if task.z else traversal.radius() / 2
 
 
 def certified(

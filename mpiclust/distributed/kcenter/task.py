@@ -13,7 +13,7 @@ from mpiclust.data.rows import Block, Rows
 from mpiclust.distributed.farthest import Farthest, farthest_rows
 from mpiclust.distributed.fetching import fetch
 from mpiclust.distributed.fixed import Fixed, load_fixed, solution_with
-from mpiclust.distributed.gonzalez import Traversal
+from mpiclust.distributed.traversal import Traversal
 from mpiclust.metrics.base import Metric, nearest_by
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution

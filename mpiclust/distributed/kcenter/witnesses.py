@@ -27,7 +27,7 @@ class Witnesses(NamedTuple):
     """By the triangle inequality. If not, the bound is the most that a pass could prove."""
 
 
-class Balls(NamedTuple):
+class HeavyBalls(NamedTuple):
     """k + 1 points, and around each a radius that holds more weight than z."""
 
     points: Array
@@ -73,7 +73,7 @@ def unshared(task: Task, summary: Coreset, best: float) -> Witnesses | None:
     return _spread(choices, metric.to_distance(table), count, False)
 
 
-def heavy_balls(task: Task, summary: Coreset) -> Balls | None:
+def heavy_balls(task: Task, summary: Coreset) -> HeavyBalls | None:
     metric, points = task.metric, summary.points
     if not (task.z and metric.obeys_triangle and 2 * task.k < _MOST_CHOICES):
         return None
@@ -84,7 +84,7 @@ def heavy_balls(task: Task, summary: Coreset) -> Balls | None:
         return None
     choices, slacks = choices[usable], metric.to_distance(slacks[usable])
     spread = spread_out(separation_of(task, choices, slacks), task.k + 1)
-    return Balls(choices[spread], slacks[spread] + summary.radius)
+    return HeavyBalls(choices[spread], slacks[spread] + summary.radius)
 
 
 def _slack(task: Task, summary: Coreset, point: Array) -> float:

@@ -1,40 +1,35 @@
-"""The weighted sample that `auto` solves."""
+"""k-means on the coreset of Mazzetto, Pietracaprina and Pucci."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
-from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import every_row, fetch
-from mpiclust.distributed.kmeans.seeding import plus_plus
-from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.distributed.sensitivity import sample_by_cost
-
-_ROUGH_CENTERS = 32
-"""Enough to tell distant rows from the bulk, and few enough for a cheap pass."""
-_ROUGH_SAMPLE = 1024
-
-
-def sample_coreset(
-    rows: Rows, size: int, k: int, rng: np.random.Generator, comm: Comm, z: float = 0
-) -> Coreset:
-    """About `size` points, or all rows if they are hardly more. Complete on the root only."""
-    if rows.n_total <= 2 * size:
-        if comm.size > 1 or not isinstance(rows.stored, np.ndarray):
-            return every_row(rows, comm)
-        rows.passes += 1  # the same, but without a copy
-        weights = np.ones(len(rows)) if rows.weights is None else np.asarray(rows.weights[:])
-        return Coreset(rows.metric.embed(rows.stored), weights, np.arange(len(rows)))
-    drawn = fetch(rows, draw_by_weight(rows, _ROUGH_SAMPLE, rng, comm), comm)
-    uniform = Rows.of(Coreset(drawn.points, np.ones(len(drawn)), drawn.ids), rows.metric)
-    rough = plus_plus(uniform, min(k, _ROUGH_CENTERS), rng, Comm())
-    # A distant row that became a rough center would pass for a typical one.
-    members = np.bincount(rows.metric.nearest(drawn.points, rough)[0], minlength=len(rough))
-    return sample_by_cost(rows, rough[members > 2], lambda squares: squares, size, z, rng, comm)
+from mpiclust.distributed.kmeans.lloyd import run_lloyd
+from mpiclust.distributed.medians.mazzetto import ball_coreset
+from mpiclust.errors import InputError
+from mpiclust.params.kmeans import KMeansParams
+from mpiclust.result import Assignment, Solution
+from mpiclust.sequential.kmeans.breathing import solve_kmeans
+from mpiclust.sequential.kmeans.distinct import Distinct
+from mpiclust.sequential.medians.instance import Goal
 
 
-def outlier_weight_in_sample(rows: Rows, size: int, z: float) -> float:
-    """With room for sampling error, since an outlier too many would take a center."""
-    if rows.n_total <= 2 * size or z / rows.total_weight * rows.n_total < size:
-        return z
-    return min(z * (1 + 4 / size**0.5), (z + rows.total_weight) / 2)
+def coreset(rows: Rows, params: KMeansParams, comm: Comm) -> tuple[Solution, Assignment]:
+    """With `refine`, Lloyd goes on from there on all rows."""
+    params.refuse_settings("n_init", *(() if params.refine else ("max_iter", "tol")))
+    if not isinstance(params.init, str) or params.init != "auto":
+        raise InputError("init does not apply to method coreset")
+    k, z = params.n_clusters, float(params.n_outliers)
+    union, facts = ball_coreset(rows, Goal(k, power=2, z=z), params, comm)
+
+    def master_step() -> tuple[Array, int]:
+        rng = np.random.default_rng(params.random_state)
+        return solve_kmeans(Distinct.of(union), k, rng, z), len(union)
+
+    centers, size = comm.on_root(master_step)
+    lloyd = params if params.refine else replace(params, max_iter=0)
+    solution, assignment = run_lloyd(rows, centers, lloyd, comm)
+    return replace(solution, coreset_size=size, facts=solution.facts | facts), assignment

@@ -9,11 +9,11 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
 from mpiclust.distributed.kmeans import seeding
-from mpiclust.distributed.kmeans.coreset import (
+from mpiclust.distributed.kmeans.lloyd import run_lloyd
+from mpiclust.distributed.kmeans.sample import (
     outlier_weight_in_sample,
     sample_coreset,
 )
-from mpiclust.distributed.kmeans.lloyd import run_lloyd
 from mpiclust.params.kmeans import KMeansParams
 from mpiclust.result import Answer, Solution
 from mpiclust.sequential.kmeans.breathing import solve_kmeans

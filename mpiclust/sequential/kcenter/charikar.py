@@ -26,7 +26,7 @@ _TABLE_SIZE = 2**17
 _TINY = 1e-100
 
 
-class Balls(NamedTuple):
+class BallSizes(NamedTuple):
     """Radii, as multiples of the guess."""
 
     inner: float = 1
@@ -40,7 +40,7 @@ def charikar(
     metric: Metric,
     k: int,
     z: float,
-    balls: Balls = Balls(),  # noqa: B008
+    balls: BallSizes = BallSizes(),  # noqa: B008
     precision: float = 0.02,
     threads: int = 1,
     ceilings: Array | None = None,

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from mpiclust.arrays import Array
-from mpiclust.data.formats.hdf5.storage import check_storage, own_fill_value, safe_cuts
+from mpiclust.data.formats.hdf5.completeness import check_storage, own_fill_value, safe_cuts
 from mpiclust.data.formats.table import BY_COLUMN_ROWS, Field
 from mpiclust.data.hdf5 import open_hdf5
 from mpiclust.errors import InputError

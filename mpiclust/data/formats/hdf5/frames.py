@@ -7,8 +7,8 @@ from math import prod
 import h5py
 
 from mpiclust.data.formats.hdf5.array import StoredArray, text_attribute, with_stored_names
+from mpiclust.data.formats.hdf5.completeness import read_small
 from mpiclust.data.formats.hdf5.dense import DenseTable
-from mpiclust.data.formats.hdf5.storage import read_small
 from mpiclust.data.formats.table import Field, fields_of, numeric_type
 
 _NOT_QUANTITIES = ("date", "timedelta", "category")

@@ -8,7 +8,7 @@ import numpy as np
 
 from mpiclust.arrays import Array, Matrix
 from mpiclust.data.formats.hdf5.array import text_attribute, with_stored_names
-from mpiclust.data.formats.hdf5.storage import check_storage, read_small
+from mpiclust.data.formats.hdf5.completeness import check_storage, read_small
 from mpiclust.data.formats.table import Field, Table, numeric_type
 from mpiclust.data.hdf5 import open_hdf5
 from mpiclust.errors import InputError

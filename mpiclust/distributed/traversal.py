@@ -85,6 +85,10 @@ class Traversal:
         offer = self._best_offer(1, 1)
         return self._comm.on_root(lambda: (int(offer.ids[0]), float(offer.surrogates[0])))
 
+    def radius(self) -> float:
+        """The distance of that row."""
+        return self._rows.metric.to_distance(self.farthest()[1])
+
     def nearest(self) -> Nearest:
         """Every row's center. It ends the traversal."""
         buckets, self._buckets, old = self._buckets, None, self._nearest
@@ -150,12 +154,6 @@ class Traversal:
         state = self._rows.metric.compiled, points, offer.surrogates[by_id]
         picks, gaps = continue_traversal(*state, most, float(floor), first_loser)
         return ids[picks], gaps, points[picks]
-
-
-def farthest_first(rows: Rows, count: int, start: int | None, comm: Comm) -> tuple[Array, float]:
-    """The ids of up to `count` picks, and their radius."""
-    traversal = Traversal(rows, comm, start).extend(count)
-    return traversal.ids, rows.metric.to_distance(traversal.farthest()[1])
 
 
 def _merged(offers: list[_Offer], count: int) -> _Offer:
