@@ -13,7 +13,7 @@ from mpiclust.data.checking import first_fault
 from mpiclust.data.inputs.in_memory import ArraySource, as_matrix
 from mpiclust.data.loading import load_rows
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.farthest import farthest_rows
+from mpiclust.distributed.common.farthest import farthest_rows
 from mpiclust.errors import InputError
 from mpiclust.kernels.sums import total_of
 from mpiclust.metrics.mixed import euclidean_with

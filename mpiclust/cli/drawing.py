@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from mpiclust.arrays import Array
 from mpiclust.cli.summary import headline
-from mpiclust.distributed.evaluation import OUTLIER
+from mpiclust.distributed.common.evaluation import OUTLIER
 
 _LONGEST_LEGIBLE_K = 200
 

@@ -11,12 +11,12 @@ from mpiclust.arrays import Array, dense
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.evaluation import evaluate_nearest
-from mpiclust.distributed.farthest import Farthest, farthest_rows
-from mpiclust.distributed.fetching import every_row, fetch, fetch_stored
-from mpiclust.distributed.nearest import Nearest
-from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.distributed.traversal import Traversal
+from mpiclust.distributed.common.evaluation import evaluate_nearest
+from mpiclust.distributed.common.farthest import Farthest, farthest_rows
+from mpiclust.distributed.common.fetching import every_row, fetch, fetch_stored
+from mpiclust.distributed.common.nearest import Nearest
+from mpiclust.distributed.common.sampling import draw_by_weight
+from mpiclust.distributed.common.traversal import Traversal
 from mpiclust.errors import InputError
 from mpiclust.kernels.radii import move_into_balls
 from mpiclust.metrics.base import Metric

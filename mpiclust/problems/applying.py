@@ -9,8 +9,8 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.data.inputs.missing import is_dropped, mark_dropped
 from mpiclust.data.rows import Block
 from mpiclust.data.source import Source
-from mpiclust.distributed.evaluation import budget_beyond, evaluate_nearest
-from mpiclust.distributed.nearest import Nearest
+from mpiclust.distributed.common.evaluation import budget_beyond, evaluate_nearest
+from mpiclust.distributed.common.nearest import Nearest
 from mpiclust.problems.base import Problem, resolve_outliers
 from mpiclust.problems.summary import result_of
 from mpiclust.result import Assignment, Result, Solution

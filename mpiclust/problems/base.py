@@ -11,8 +11,8 @@ from mpiclust.data.inputs.matrix import with_row_ids
 from mpiclust.data.loading import load_rows
 from mpiclust.data.rows import Rows
 from mpiclust.data.source import Source
-from mpiclust.distributed import scaling
-from mpiclust.distributed.evaluation import evaluate
+from mpiclust.distributed.common import scaling
+from mpiclust.distributed.common.evaluation import evaluate
 from mpiclust.errors import InputError
 from mpiclust.metrics.base import Metric
 from mpiclust.metrics.catalog import metric_named

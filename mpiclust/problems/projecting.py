@@ -10,7 +10,7 @@ import numpy as np
 from mpiclust.arrays import Array, float_type_for
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.fetching import fetch_stored
+from mpiclust.distributed.common.fetching import fetch_stored
 from mpiclust.errors import InputError
 from mpiclust.kernels.kmeans.levels import NO_CLUSTER
 from mpiclust.metrics.euclidean import Euclidean

@@ -11,7 +11,7 @@ from mpiclust.comm.resources import peak_memory
 from mpiclust.data.inputs.missing import mark_dropped
 from mpiclust.data.rows import Rows
 from mpiclust.data.source import Source
-from mpiclust.distributed import scaling
+from mpiclust.distributed.common import scaling
 from mpiclust.result import Assignment, Result, Solution
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import fetch, fetch_stored
+from mpiclust.distributed.common.fetching import fetch, fetch_stored
 from mpiclust.result import Assignment, Solution
 
 _MOST_ROWS, _MOST_COLUMNS = 64, 4096

@@ -7,10 +7,10 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.data.inputs.in_memory import ArraySource
 from mpiclust.data.loading import load_rows
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.evaluation import evaluate
-from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.distributed.traversal import Traversal
+from mpiclust.distributed.common.evaluation import evaluate
+from mpiclust.distributed.common.farthest import farthest_rows
+from mpiclust.distributed.common.sampling import draw_by_weight
+from mpiclust.distributed.common.traversal import Traversal
 from mpiclust.kernels.sums import add_totals, total_of
 from mpiclust.metrics.euclidean import Euclidean
 from mpiclust.params.common import RunParams

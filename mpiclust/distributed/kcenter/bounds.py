@@ -15,6 +15,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
+from mpiclust.distributed.common.tallies import floored_weights, tally
 from mpiclust.distributed.kcenter.summary import Summary
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.witnesses import (
@@ -26,7 +27,6 @@ from mpiclust.distributed.kcenter.witnesses import (
     separation_of,
     unshared,
 )
-from mpiclust.distributed.tallies import floored_weights, tally
 from mpiclust.sequential.kcenter.coverage_bound import coverage_bound
 from mpiclust.sequential.kcenter.second_nearest import least_second_nearest, second_nearest
 

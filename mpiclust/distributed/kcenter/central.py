@@ -4,7 +4,7 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import every_row
+from mpiclust.distributed.common.fetching import every_row
 from mpiclust.distributed.kcenter.master import certified, check_master_step
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.params.kcenter import KCenterParams

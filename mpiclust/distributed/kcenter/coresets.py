@@ -14,11 +14,11 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
+from mpiclust.distributed.common.partitions import union_of_coresets
+from mpiclust.distributed.common.traversal import Traversal
 from mpiclust.distributed.kcenter.master import certified, check_master_step, farthest_first_on
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
-from mpiclust.distributed.partitions import union_of_coresets
-from mpiclust.distributed.traversal import Traversal
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution
 from mpiclust.sequential.kcenter.charikar import BallSizes, charikar

@@ -7,7 +7,7 @@ import numpy as np
 from mpiclust.arrays import Array, is_sparse
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
-from mpiclust.distributed.fetching import fetch_to_root
+from mpiclust.distributed.common.fetching import fetch_to_root
 from mpiclust.distributed.kcenter.best_of_groups import BestOfGroups
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.kernels.compiler import kernel

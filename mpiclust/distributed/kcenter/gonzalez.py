@@ -7,7 +7,7 @@ import numpy as np
 
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.evaluation import evaluate_nearest
+from mpiclust.distributed.common.evaluation import evaluate_nearest
 from mpiclust.distributed.kcenter.bounds import greedy_bound, packing_bound
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.witnesses import MOST_WITNESSES

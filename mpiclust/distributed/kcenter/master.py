@@ -9,9 +9,9 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import require_memory
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
+from mpiclust.distributed.common.traversal import Traversal
 from mpiclust.distributed.kcenter.bounds import packing_bound
 from mpiclust.distributed.kcenter.task import Task
-from mpiclust.distributed.traversal import Traversal
 from mpiclust.errors import InputError
 from mpiclust.result import Solution
 

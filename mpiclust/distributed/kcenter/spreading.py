@@ -6,10 +6,10 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import fetch_to_root
+from mpiclust.distributed.common.fetching import fetch_to_root
+from mpiclust.distributed.common.sampling import draw_by_weight
+from mpiclust.distributed.common.traversal import Traversal
 from mpiclust.distributed.kcenter.task import Task
-from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.distributed.traversal import Traversal
 from mpiclust.sequential.kcenter.cover_search import MOST_POINTS, affordable_size
 from mpiclust.sequential.kcenter.gonzalez import farthest_first
 

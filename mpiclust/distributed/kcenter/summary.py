@@ -5,13 +5,13 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
-from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.fetching import fetch_to_root
+from mpiclust.distributed.common.farthest import farthest_rows
+from mpiclust.distributed.common.fetching import fetch_to_root
+from mpiclust.distributed.common.nearest import Nearest
 from mpiclust.distributed.kcenter.best_of_groups import BestOfGroups
 from mpiclust.distributed.kcenter.spreading import spread_rows
 from mpiclust.distributed.kcenter.task import Task
 from mpiclust.distributed.kcenter.weighing import as_coreset
-from mpiclust.distributed.nearest import Nearest
 from mpiclust.sequential.kcenter.gonzalez import farthest_first
 from mpiclust.sequential.objective import surrogates_to
 

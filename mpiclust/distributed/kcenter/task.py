@@ -10,10 +10,10 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.farthest import Farthest, farthest_rows
-from mpiclust.distributed.fetching import fetch
-from mpiclust.distributed.fixed import Fixed, load_fixed, solution_with
-from mpiclust.distributed.traversal import Traversal
+from mpiclust.distributed.common.farthest import Farthest, farthest_rows
+from mpiclust.distributed.common.fetching import fetch
+from mpiclust.distributed.common.fixed import Fixed, load_fixed, solution_with
+from mpiclust.distributed.common.traversal import Traversal
 from mpiclust.metrics.base import Metric, nearest_by
 from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution

@@ -7,8 +7,8 @@ import numpy as np
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block
-from mpiclust.distributed.nearest import Nearest
-from mpiclust.distributed.tallies import floored_weights
+from mpiclust.distributed.common.nearest import Nearest
+from mpiclust.distributed.common.tallies import floored_weights
 
 
 def as_coreset(nearest: Nearest, picks: Coreset, comm: Comm) -> Coreset:

@@ -13,10 +13,10 @@ from mpiclust import progress
 from mpiclust.arrays import Array, float_type_for
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.evaluation import evaluate_nearest
-from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.fetching import fetch
-from mpiclust.distributed.nearest import Nearest
+from mpiclust.distributed.common.evaluation import evaluate_nearest
+from mpiclust.distributed.common.farthest import farthest_rows
+from mpiclust.distributed.common.fetching import fetch
+from mpiclust.distributed.common.nearest import Nearest
 from mpiclust.kernels.kmeans.momentum import push_ahead
 from mpiclust.kernels.kmeans.stopping import has_converged
 from mpiclust.params.kmeans import KMeansParams

@@ -5,10 +5,10 @@ import numpy as np
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import every_row, fetch
+from mpiclust.distributed.common.fetching import every_row, fetch
+from mpiclust.distributed.common.sampling import draw_by_weight
+from mpiclust.distributed.common.sensitivity import sample_by_cost
 from mpiclust.distributed.kmeans.seeding import plus_plus
-from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.distributed.sensitivity import sample_by_cost
 
 _ROUGH_CENTERS = 32
 """Enough to tell distant rows from the bulk, and few enough for a cheap pass."""

@@ -9,11 +9,11 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.evaluation import evaluate_nearest
-from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.fetching import fetch
-from mpiclust.distributed.nearest import Nearest
-from mpiclust.distributed.sampling import draw, draw_by_weight
+from mpiclust.distributed.common.evaluation import evaluate_nearest
+from mpiclust.distributed.common.farthest import farthest_rows
+from mpiclust.distributed.common.fetching import fetch
+from mpiclust.distributed.common.nearest import Nearest
+from mpiclust.distributed.common.sampling import draw, draw_by_weight
 from mpiclust.kernels.hashing import uniforms
 from mpiclust.kernels.kmeans.seeding import accept_proposals, proposal_count
 

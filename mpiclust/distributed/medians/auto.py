@@ -9,10 +9,10 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import every_row, fetch
-from mpiclust.distributed.nearest import Nearest
-from mpiclust.distributed.sampling import draw_by_weight
-from mpiclust.distributed.sensitivity import sample_by_cost
+from mpiclust.distributed.common.fetching import every_row, fetch
+from mpiclust.distributed.common.nearest import Nearest
+from mpiclust.distributed.common.sampling import draw_by_weight
+from mpiclust.distributed.common.sensitivity import sample_by_cost
 from mpiclust.errors import InputError
 from mpiclust.metrics.base import Metric
 from mpiclust.sequential.medians import pools, thorough

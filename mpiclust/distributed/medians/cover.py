@@ -13,10 +13,10 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.evaluation import evaluate_nearest
-from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.nearest import Nearest
-from mpiclust.distributed.tallies import grain_of, tally
+from mpiclust.distributed.common.evaluation import evaluate_nearest
+from mpiclust.distributed.common.farthest import farthest_rows
+from mpiclust.distributed.common.nearest import Nearest
+from mpiclust.distributed.common.tallies import grain_of, tally
 from mpiclust.kernels.hashing import uniforms
 from mpiclust.kernels.medians.balls import pick_uncovered
 

@@ -11,11 +11,11 @@ from mpiclust.arrays import Array, dense
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.evaluation import OUTLIER, evaluate
-from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.fetching import fetch
-from mpiclust.distributed.sensitivity import sample_by_chance
-from mpiclust.distributed.tallies import grain_of, tally
+from mpiclust.distributed.common.evaluation import OUTLIER, evaluate
+from mpiclust.distributed.common.farthest import farthest_rows
+from mpiclust.distributed.common.fetching import fetch
+from mpiclust.distributed.common.sensitivity import sample_by_chance
+from mpiclust.distributed.common.tallies import grain_of, tally
 from mpiclust.kernels.medians.medoids import add_savings
 from mpiclust.result import Assignment
 from mpiclust.sequential.medians.instance import Goal

@@ -16,11 +16,11 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import require_memory
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.evaluation import evaluate
-from mpiclust.distributed.fetching import every_row
+from mpiclust.distributed.common.evaluation import evaluate
+from mpiclust.distributed.common.fetching import every_row
+from mpiclust.distributed.common.partitions import union_of_coresets
 from mpiclust.distributed.medians.auto import sample_of
 from mpiclust.distributed.medians.cover import Cover, cover_with_balls
-from mpiclust.distributed.partitions import union_of_coresets
 from mpiclust.errors import InputError
 from mpiclust.sequential.medians.instance import Goal
 from mpiclust.sequential.medians.local_search import MOST_POINTS, local_search

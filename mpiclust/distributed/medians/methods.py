@@ -10,8 +10,8 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import require_memory
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import every_row
-from mpiclust.distributed.fixed import Fixed, load_fixed, solution_with
+from mpiclust.distributed.common.fetching import every_row
+from mpiclust.distributed.common.fixed import Fixed, load_fixed, solution_with
 from mpiclust.distributed.medians.auto import sample_for, scaled, solve
 from mpiclust.distributed.medians.improvement import improve
 from mpiclust.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any
 from mpiclust.comm.collectives import Comm
 from mpiclust.comm.resources import require_memory
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.evaluation import weight_beyond
+from mpiclust.distributed.common.evaluation import weight_beyond
 from mpiclust.distributed.streaming import merged, summarize
 from mpiclust.problems.catalog import problem_named
 from mpiclust.problems.one_pass.stream import Stream

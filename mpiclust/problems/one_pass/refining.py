@@ -7,7 +7,7 @@ import numpy as np
 
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import fetch_stored
+from mpiclust.distributed.common.fetching import fetch_stored
 from mpiclust.distributed.kcenter import auto as kcenter
 from mpiclust.distributed.kmeans.lloyd import run_lloyd
 from mpiclust.distributed.medians.auto import sample_for

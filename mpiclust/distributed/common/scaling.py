@@ -11,7 +11,7 @@ from mpiclust.arrays import Array, dense, float_type_for, is_sparse
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
 from mpiclust.data.source import Source
-from mpiclust.distributed.fetching import fetch_stored
+from mpiclust.distributed.common.fetching import fetch_stored
 from mpiclust.errors import InputError
 from mpiclust.kernels.metrics.scaling import add_moments, add_sparse_moments
 from mpiclust.kernels.sums import two_sum

@@ -9,9 +9,9 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.coreset import Coreset
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.farthest import farthest_rows
-from mpiclust.distributed.fetching import union_on_root
-from mpiclust.distributed.tallies import grand_total
+from mpiclust.distributed.common.farthest import farthest_rows
+from mpiclust.distributed.common.fetching import union_on_root
+from mpiclust.distributed.common.tallies import grand_total
 from mpiclust.kernels.hashing import uniforms
 from mpiclust.kernels.sums import Total, total_of
 from mpiclust.metrics.base import nearest_by

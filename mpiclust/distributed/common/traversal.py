@@ -15,9 +15,9 @@ from mpiclust.arrays import Array, is_sparse
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Rows
 from mpiclust.data.storage.scratch import SpilledColumn
-from mpiclust.distributed.farthest import Farthest, farthest_order, farthest_rows, merged
-from mpiclust.distributed.fetching import fetch
-from mpiclust.distributed.nearest import Nearest
+from mpiclust.distributed.common.farthest import Farthest, farthest_order, farthest_rows, merged
+from mpiclust.distributed.common.fetching import fetch
+from mpiclust.distributed.common.nearest import Nearest
 from mpiclust.kernels.kcenter.buckets import Columns
 from mpiclust.sequential.kcenter.buckets import Buckets
 from mpiclust.sequential.kcenter.gonzalez import continue_traversal

@@ -10,7 +10,7 @@ from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.inputs.centers import given_centers
 from mpiclust.data.rows import Rows
-from mpiclust.distributed.fetching import fetch_stored
+from mpiclust.distributed.common.fetching import fetch_stored
 from mpiclust.errors import InputError
 from mpiclust.result import Solution
 

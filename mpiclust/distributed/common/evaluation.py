@@ -10,9 +10,9 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
-from mpiclust.distributed.farthest import NO_ROWS, farthest_rows
-from mpiclust.distributed.nearest import Nearest
-from mpiclust.distributed.tallies import grand_total
+from mpiclust.distributed.common.farthest import NO_ROWS, farthest_rows
+from mpiclust.distributed.common.nearest import Nearest
+from mpiclust.distributed.common.tallies import grand_total
 from mpiclust.kernels.sums import Total, add_by_label, total_of
 from mpiclust.result import Assignment
 
