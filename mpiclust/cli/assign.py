@@ -9,8 +9,8 @@ from mpiclust.errors import InputError
 from mpiclust.params.common import OutlierParams
 from mpiclust.params.files import InputParams, OutputParams
 from mpiclust.params.tools import AssignParams
-from mpiclust.problems.applying import NewRows
 from mpiclust.problems.catalog import problem_named, stored_params
+from mpiclust.problems.course.new_rows import NewRows
 
 
 def run(asked: AssignParams, reading: InputParams, writing: OutputParams, comm: Comm) -> None:

@@ -13,7 +13,7 @@ from mpiclust.params.common import Params
 from mpiclust.params.files import InputParams, OutputParams
 from mpiclust.params.stream import EmitParams
 from mpiclust.problems.catalog import problem_named
-from mpiclust.problems.summary import costs_so_far
+from mpiclust.problems.course.summary import costs_so_far
 from mpiclust.result import Result
 
 

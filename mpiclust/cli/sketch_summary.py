@@ -6,7 +6,7 @@ from typing import Any
 
 from mpiclust.cli.summary import with_costs
 from mpiclust.comm.collectives import Comm
-from mpiclust.problems.summary import costs_so_far
+from mpiclust.problems.course.summary import costs_so_far
 
 
 def summary_of(facts: dict[str, Any], groups: list[Any], comm: Comm) -> dict[str, Any]:

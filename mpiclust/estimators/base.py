@@ -12,8 +12,8 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.comm.launcher import wrap
 from mpiclust.data.loading import as_source
 from mpiclust.errors import InputError
-from mpiclust.problems.applying import NewRows
 from mpiclust.problems.base import Problem
+from mpiclust.problems.course.new_rows import NewRows
 from mpiclust.result import Result
 
 

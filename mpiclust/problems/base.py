@@ -18,9 +18,9 @@ from mpiclust.metrics.base import Metric
 from mpiclust.metrics.catalog import metric_named
 from mpiclust.params.common import CenterParams, OutlierParams, Params
 from mpiclust.params.options import check_choice
-from mpiclust.problems.sketch_input import metric_for
-from mpiclust.problems.summary import result_of
-from mpiclust.problems.tiny import is_tiny, on_distinct_rows
+from mpiclust.problems.course.sketch_input import metric_for
+from mpiclust.problems.course.summary import result_of
+from mpiclust.problems.course.tiny import is_tiny, on_distinct_rows
 from mpiclust.progress import log
 from mpiclust.result import Answer, Assignment, Result, Solution
 
@@ -65,7 +65,7 @@ class Problem:
 
     def _wrapped(self, method: Method, rows: Rows, params: Any) -> Method:
         if params.project is not None:
-            from mpiclust.problems.projecting import in_projection
+            from mpiclust.problems.course.projecting import in_projection
 
             return partial(in_projection, partial(self.solve, method))
         is_batch_auto = params.method == "auto" and not _is_streaming(params)

@@ -21,9 +21,9 @@ from mpiclust.metrics.base import Fault
 from mpiclust.metrics.rescaled import is_long_integer
 from mpiclust.params.common import OutlierParams
 from mpiclust.problems.base import Problem
+from mpiclust.problems.course.sketch_input import metric_for
+from mpiclust.problems.course.summary import summary_of
 from mpiclust.problems.one_pass.stream import Stream
-from mpiclust.problems.sketch_input import metric_for
-from mpiclust.problems.summary import summary_of
 from mpiclust.result import Result
 from mpiclust.streaming.members import Members
 from mpiclust.streaming.summary import Summary

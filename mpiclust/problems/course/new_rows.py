@@ -12,7 +12,7 @@ from mpiclust.data.source import Source
 from mpiclust.distributed.common.evaluation import budget_beyond, evaluate_nearest
 from mpiclust.distributed.common.nearest import Nearest
 from mpiclust.problems.base import Problem, resolve_outliers
-from mpiclust.problems.summary import result_of
+from mpiclust.problems.course.summary import result_of
 from mpiclust.result import Assignment, Result, Solution
 
 
