@@ -15,7 +15,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NoReturn
 
-from mpiclust.cli.commands import Command
+from mpiclust.cli.catalog import Command
 from mpiclust.cli.display import show_progress
 from mpiclust.cli.parsing import TASK_FARM, parse
 from mpiclust.cli.watchdog import watchdog

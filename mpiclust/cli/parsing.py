@@ -7,7 +7,7 @@ from inspect import get_annotations
 from pkgutil import resolve_name
 from typing import Any, NoReturn
 
-from mpiclust.cli.commands import COMMANDS, Command
+from mpiclust.cli.catalog import COMMANDS, Command
 from mpiclust.cli.config import Config, flags_of
 from mpiclust.errors import InputError
 from mpiclust.version import __version__

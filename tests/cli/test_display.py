@@ -6,7 +6,7 @@ import pytest
 
 from mpiclust import progress
 from mpiclust.cli import display
-from mpiclust.cli.commands import COMMANDS
+from mpiclust.cli.catalog import COMMANDS
 from mpiclust.cli.main import main
 from mpiclust.problems.base import ESTIMATOR_NAMES
 from mpiclust.problems.catalog import problem_named

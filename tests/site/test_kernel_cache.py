@@ -45,7 +45,8 @@ def test_doctor_fills_the_cache(cache):
     variables = os.environ | {"MPICLUST_CACHE_DIR": str(cache)}
     # One of its trials stands for all, which take a minute.
     code = (
-        "from mpiclust.cli import doctor, main; doctor._TRIALS = [('kmeans', 'float64', 3)]; "
+        "from mpiclust.cli import main; from mpiclust.cli.commands import doctor; "
+        "doctor._TRIALS = [('kmeans', 'float64', 3)]; "
         "raise SystemExit(main.main(['doctor']))"
     )
     subprocess.run([sys.executable, "-c", code], env=variables, check=True, timeout=900)

@@ -1,6 +1,6 @@
 """The `assign` command."""
 
-from mpiclust.cli.cluster import deliver
+from mpiclust.cli.commands.cluster import deliver
 from mpiclust.comm.collectives import Comm
 from mpiclust.data.inputs.opening import open_inputs
 from mpiclust.data.outputs.exports import check_outputs

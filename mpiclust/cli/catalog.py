@@ -30,7 +30,7 @@ _METHODS = {
 
 def _clustering(name: str, params: str, help: str) -> Command:
     groups = f"mpiclust.params.{name}:{params}", _INPUT, _OUTPUT, _EMIT
-    return Command(help, "mpiclust.cli.cluster:run", groups, f"Methods: {_METHODS[name]}")
+    return Command(help, "mpiclust.cli.commands.cluster:run", groups, f"Methods: {_METHODS[name]}")
 
 
 COMMANDS = {
@@ -41,22 +41,22 @@ COMMANDS = {
     "facility": _clustering("facility", "FacilityParams", "distances plus a cost for each center"),
     "assign": Command(
         "label other rows with a stored result",
-        "mpiclust.cli.assign:run",
+        "mpiclust.cli.commands.assign:run",
         ("mpiclust.params.tools:AssignParams", _INPUT, _OUTPUT),
     ),
     "sketch": Command(
         "short sketches of rows or documents",
-        "mpiclust.cli.sketch:run",
+        "mpiclust.cli.commands.sketch:run",
         (f"{_SKETCHES}:SketchParams", f"{_SKETCHES}:TextParams", _INPUT, _SKETCH_OUTPUT),
     ),
     "neighbors": Command(
         "approximate nearest neighbours among sketches",
-        "mpiclust.cli.similar:neighbors",
+        "mpiclust.cli.commands.similar:neighbors",
         (f"{_SKETCHES}:NeighborParams", f"{_SKETCHES}:NeighborFiles", _SKETCH_OUTPUT),
     ),
     "dedup": Command(
         "groups of near-duplicate documents",
-        "mpiclust.cli.similar:dedup",
+        "mpiclust.cli.commands.similar:dedup",
         (
             f"{_SKETCHES}:DedupParams",
             f"{_SKETCHES}:TextParams",
@@ -66,42 +66,42 @@ COMMANDS = {
     ),
     "info": Command(
         "list the tables and columns that files offer",
-        "mpiclust.cli.files:info",
+        "mpiclust.cli.commands.files:info",
         ("mpiclust.params.files:InfoParams",),
     ),
     "convert": Command(
         "copy any input into fast HDF5",
-        "mpiclust.cli.files:convert",
+        "mpiclust.cli.commands.files:convert",
         ("mpiclust.params.files:ConvertParams",),
     ),
     "generate": Command(
         "write Gaussian clusters to try things on",
-        "mpiclust.cli.generate:run",
+        "mpiclust.cli.commands.generate:run",
         ("mpiclust.params.tools:GenerateParams",),
     ),
     "inflate": Command(
         "write a larger input, with noisy copies and outliers",
-        "mpiclust.cli.inflate:run",
+        "mpiclust.cli.commands.inflate:run",
         ("mpiclust.params.experiments:InflateParams", _INPUT),
     ),
     "experiment": Command(
         "a grid of runs, here or under Slurm",
-        "mpiclust.cli.experiment:run",
+        "mpiclust.cli.commands.experiment:run",
         ("mpiclust.params.experiments:ExperimentParams",),
     ),
     "report": Command(
         "figures and a page from an experiment",
-        "mpiclust.cli.experiment:report",
+        "mpiclust.cli.commands.experiment:report",
         ("mpiclust.params.experiments:FigureParams",),
     ),
     "doctor": Command(
         "show what each rank runs on, and compile the kernels",
-        "mpiclust.cli.doctor:run",
+        "mpiclust.cli.commands.doctor:run",
         ("mpiclust.params.doctor:DoctorParams",),
     ),
     "plot": Command(
         "draw a result",
-        "mpiclust.cli.plot:run",
+        "mpiclust.cli.commands.plot:run",
         ("mpiclust.params.tools:PlotParams", "mpiclust.params.files:ReadParams"),
     ),
 }
