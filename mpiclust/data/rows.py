@@ -47,6 +47,14 @@ class Block:
     def weights(self) -> Array | None:
         return None if self._rows.weights is None else self._rows.weights[self.span]
 
+    @property
+    def kernel_weights(self) -> Array:
+        """As kernels take them: empty if all are 1."""
+        return np.empty(0) if self.weights is None else self.weights
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.weights is None else values * self.weights
+
     @cached_property
     def stored(self) -> Matrix:
         rows = self._rows

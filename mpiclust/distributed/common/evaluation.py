@@ -46,7 +46,7 @@ def evaluate_nearest(nearest: Nearest, power: float, z: float, comm: Comm) -> As
         limits = block.first_id, block.first_id + len(block)
         left_out = own_outliers[slice(*np.searchsorted(own_outliers, limits))] - block.first_id
         labels[block.span][left_out] = OUTLIER
-        weights = np.empty(0) if block.weights is None else block.weights.copy()
+        weights = block.kernel_weights.copy()
         if unused_budget and len(edge.ids) and limits[0] <= edge.ids[0] < limits[1]:
             weights[edge.ids[0] - block.first_id] -= unused_budget
         add_by_label(labels[block.span], weights, sizes_by_thread[threading.get_ident()])
@@ -72,8 +72,7 @@ def weight_beyond(
     """Of the rows farther than `limit`, given the distances of any span of them."""
 
     def weigh(block: Block) -> Total:
-        beyond = distances(block.span) > limit
-        return total_of(beyond if block.weights is None else block.weights * beyond)
+        return total_of(block.weighted(distances(block.span) > limit))
 
     weight = grand_total(rows.map(weigh, is_pass=False), comm)
     return int(weight) if rows.weights is None else weight

@@ -93,7 +93,7 @@ def _moments(rows: Rows, has_sparse: bool, comm: Comm) -> dict[str, Array]:
 
     def add(block: Block) -> None:
         stored, (sums, errors) = block.stored, by_thread[threading.get_ident()]
-        weights = np.empty(0) if block.weights is None else block.weights
+        weights = block.kernel_weights
         if is_sparse(stored):
             parts = stored.data.astype(np.float64), stored.indices, stored.indptr
             add_sparse_moments(*parts, weights, pivot, sums, errors)

@@ -36,16 +36,13 @@ def sample_by_cost(
     """
     search, costs = rows.metric.search(rough), rows.column(np.float64)
 
-    def weighted(values: Array, block: Block) -> Array:
-        return values if block.weights is None else values * block.weights
-
     def measure(block: Block) -> tuple[Total, float]:
         costs[block.span] = own = cost_of(nearest_by(search, block.points)[1])
-        own = weighted(own, block)
+        own = block.weighted(own)
         return total_of(own), own.max()
 
     def capped(block: Block) -> Array:
-        return weighted(np.minimum(costs[block.span], edge), block)
+        return block.weighted(np.minimum(costs[block.span], edge))
 
     def total_up_to(most: float, block: Block) -> Total:
         return total_of(np.minimum(capped(block), most))

@@ -36,8 +36,7 @@ def survey(task: Task, summary: Coreset, centers: Array, reached: float) -> tupl
             proxies, _ = nearest_by(find_proxies, block.points[beyond])
             too_far.offer(block, beyond, proxies, surrogates[beyond])
         if not is_sparse(block.points):
-            weights = np.empty(0) if block.weights is None else block.weights
-            rows = block.points, weights, labels
+            rows = block.points, block.kernel_weights, labels
             places, radii = _stand_ins(metric.compiled, *rows, duties, starts, needed.copy())
             found = np.flatnonzero(places >= 0)
             stand_in.offer(block, places[found], found.astype(np.int32), -radii[found])

@@ -79,8 +79,7 @@ def parallel_plus(rows: Rows, k: int, rng: np.random.Generator, comm: Comm) -> A
 
 def _draw_by_cost(nearest: Nearest, count: int, rng: np.random.Generator, comm: Comm) -> Array:
     def costs(block: Block) -> Array:
-        squares = nearest.surrogates[block.span]
-        return squares if block.weights is None else squares * block.weights
+        return block.weighted(nearest.surrogates[block.span])
 
     return draw(nearest.rows, costs, count, rng, comm)
 

@@ -119,7 +119,7 @@ def _savings(rows: Rows, rivals: Array, now: Assignment, comm: Comm) -> Array:
     n_fixed = len(now.sizes) - shape[0]
 
     def add(block: Block, savings: Array) -> None:
-        weights = np.empty(0) if block.weights is None else np.array(block.weights)
+        weights = np.array(block.kernel_weights)
         known = now.labels[block.span] - np.int32(n_fixed), np.asarray(now.distances[block.span])
         add_savings(
             rows.metric.compiled, dense(block.points), weights, *known, rivals, grain, savings

@@ -16,7 +16,7 @@ from mpiclust.kernels.search.workspace import workspace_of
 from mpiclust.metrics.base import Metric, nearest_by
 from mpiclust.sequential.kmeans.planning import pruning_for
 from mpiclust.sequential.kmeans.pruning import Kept, Relabel
-from mpiclust.sequential.kmeans.tally import NO_WEIGHTS, Extents, RunningTally, Tally, move_rows
+from mpiclust.sequential.kmeans.tally import Extents, RunningTally, Tally, move_rows
 
 
 class LocalStep:
@@ -67,9 +67,10 @@ class LocalStep:
     def leap(self, centers: Array, most: int, tol: float) -> tuple[Array, int, bool]:
         """For a few dense rows that are all there are: see `leap.iterate`."""
         whole, work = Block(slice(0, len(self.rows)), self.rows), workspace_of(*centers.shape)
-        weights = NO_WEIGHTS if whole.weights is None else whole.weights
         sample, sums = sample_of(whole.points), self._tally.empty()
-        return leap.iterate(whole.points, weights, sample, work, sums, centers, most, tol)
+        return leap.iterate(
+            whole.points, whole.kernel_weights, sample, work, sums, centers, most, tol
+        )
 
     def _apply(self, relabel: Relabel, block: Block) -> tuple[Array, Array | None]:
         span, before = block.span, np.empty(len(block), np.int32)
