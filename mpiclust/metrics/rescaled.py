@@ -9,6 +9,8 @@ from mpiclust.arrays import Array, Matrix, float_type_for, is_sparse
 from mpiclust.kernels.metrics.scaling import shift_and_scale
 from mpiclust.metrics.base import Metric
 
+LARGEST_EXACT = 2**53
+"""Up to here, a float64 holds every integer."""
 _RUN_VALUES = 256
 _LOW_BITS = 2**11 - 1
 """What a 64-bit integer has beyond the 53 bits of a float64."""
@@ -39,6 +41,11 @@ def rescaled(metric: Metric, shifts: Array, scales: Array) -> Metric:
 
 def is_long_integer(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "iu" and dtype.itemsize == 8
+
+
+def exceeds_float64(integers: Matrix) -> bool:
+    values = integers.data if is_sparse(integers) else integers
+    return max(-int(values.min(initial=0)), int(values.max(initial=0))) > LARGEST_EXACT
 
 
 def exact_offsets(integers: Array, origin: Array) -> Array:

@@ -15,13 +15,18 @@ from mpiclust.distributed.common.fetching import fetch_stored
 from mpiclust.errors import InputError
 from mpiclust.kernels.metrics.scaling import add_moments, add_sparse_moments
 from mpiclust.kernels.sums import two_sum
-from mpiclust.metrics.rescaled import exact_offsets, is_long_integer, rescaled
+from mpiclust.metrics.rescaled import (
+    LARGEST_EXACT,
+    exact_offsets,
+    exceeds_float64,
+    is_long_integer,
+    rescaled,
+)
 from mpiclust.result import Result
 
 MEANS, SCALES = "column_means", "column_scales"
 """Their names in the result file."""
 _UNMOVED_BY_SHIFTS = ("euclidean", "manhattan", "chebyshev")
-_LARGEST_EXACT = 2**53
 _ROUNDING = 2.0**-50
 
 
@@ -58,20 +63,16 @@ def _standardize(rows: Rows, source: Source, fitted: Result | None, comm: Comm) 
 
 def _keep_integers_exact(rows: Rows, source: Source, comm: Comm) -> None:
     """Integers beyond 2^53 do not fit a float64, but their differences mostly do."""
-
-    def is_large(block: Block) -> bool:
-        values = block.stored.data if is_sparse(block.stored) else block.stored
-        return max(-int(values.min(initial=0)), int(values.max(initial=0))) > _LARGEST_EXACT
-
-    if not comm.allreduce(any(rows.map(is_large, is_pass=False)), max):
+    are_large = rows.map(lambda block: exceeds_float64(block.stored), is_pass=False)
+    if not comm.allreduce(any(are_large), max):
         return
     origin = _heaviest_row(rows, comm)
-    origin[(np.abs(origin) < _LARGEST_EXACT / 2) | comm.allreduce(source.is_sparse, max)] = 0
+    origin[(np.abs(origin) < LARGEST_EXACT / 2) | comm.allreduce(source.is_sparse, max)] = 0
 
     def check(block: Block) -> None:
         for at in range(0, len(block), step := 2**16 // rows.n_columns + 1):
             integers = dense(block.stored[at : at + step])
-            far = np.abs(exact_offsets(integers, origin)) >= _LARGEST_EXACT
+            far = np.abs(exact_offsets(integers, origin)) >= LARGEST_EXACT
             if block.weights is not None:
                 far[block.weights[at : at + step] == 0] = False
             for row, column in np.argwhere(far)[:1]:

@@ -18,7 +18,7 @@ from mpiclust.data.source import Source
 from mpiclust.distributed.streaming import merged
 from mpiclust.errors import InputError
 from mpiclust.metrics.base import Fault
-from mpiclust.metrics.rescaled import is_long_integer
+from mpiclust.metrics.rescaled import exceeds_float64, is_long_integer
 from mpiclust.params.common import OutlierParams
 from mpiclust.problems.base import Problem
 from mpiclust.problems.course.sketch_input import metric_for
@@ -29,7 +29,6 @@ from mpiclust.streaming.members import Members
 from mpiclust.streaming.summary import Summary
 
 _ENDLESS = 2**62
-_LARGEST_EXACT = 2**53
 
 
 def check_open(params: Any) -> None:
@@ -138,7 +137,7 @@ class OpenStream(Stream):
         """A whole fit shifts such columns first, which takes a pass."""
         if not is_long_integer(rows.dtype) or self.goal.metric.name in ("hamming", "jaccard"):
             return None
-        if max(-int(rows.min()), int(rows.max())) <= _LARGEST_EXACT:
+        if not exceeds_float64(rows):
             return None
         row, column = divmod(int(abs(rows.astype(np.float64)).argmax()), rows.shape[1])
         reason = "which a stream would round; subtract an offset, or pass floats"
