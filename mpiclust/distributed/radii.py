@@ -30,6 +30,7 @@ _DRAWN = 256
 """Farthest-first finds the rim, but good centers lie inside."""
 _MOST_ROUNDS, _ADDED_A_ROUND, _CLOSE_ENOUGH = 3, 128, 2e-3
 _MISJUDGED, _FEW_BALLS = 1.02, (8, 24)
+"""If a cover costs that much more on all rows than on the coreset, so few balls are tried too."""
 
 
 def auto(rows: Rows, params: SumOfRadiiParams, comm: Comm) -> Solution:

@@ -12,6 +12,7 @@ from mpiclust.metrics.base import Improve, Metric, in_dense_pieces
 
 _GRID_COLUMNS, _GRID_CENTERS = range(12, 2**18), 16
 _MARGINS_BETWEEN_CENTERS = 25
+"""On a coarser grid, too many centers tie and have to be measured exactly."""
 
 
 class _Columnwise(Metric):

@@ -12,6 +12,7 @@ from mpiclust.metrics.base import Improve, Metric
 _HALF = 0.49
 """A little less, against rounding."""
 _MOST_LISTED, _WIDEST_LISTED = 6 * nearby.LANES, 12
+"""New centers in an old one's list of neighbours, and the columns up to which lists pay."""
 _ROWS_A_CENTER, _ROWS_A_LIST = 8, 200
 """Preparing costs as much for each old center as a search does for this many rows, or less."""
 _FEWEST_ROWS, _FEWEST_FOR_LISTS = 2**12, 2**17

@@ -11,6 +11,7 @@ from mpiclust.comm.collectives import Comm
 from mpiclust.data.rows import Block, Rows
 
 _STRIDE = 29
+"""Between the rows of a block's sample. A prime, so that periodic data is sampled evenly."""
 
 
 class Farthest(NamedTuple):

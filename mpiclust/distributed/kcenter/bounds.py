@@ -31,7 +31,9 @@ from mpiclust.sequential.kcenter.coverage_bound import coverage_bound
 from mpiclust.sequential.kcenter.second_nearest import least_second_nearest, second_nearest
 
 _BINS = 256
+"""A pass narrows a ball's radius in steps of this fraction."""
 _GOOD_GAP = 1.25
+"""A radius within this ratio of its bound is not worth the costly coverage bound."""
 
 
 def greedy_bound(task: Task, ids: Array, gaps: Array) -> float:
@@ -58,9 +60,8 @@ def tight_bound(task: Task, summary: Summary, known: float, best: float) -> floa
         lambda number: searches[number](task, summary.coreset), len(searches), task.rows.threads
     )
     if balls is not None:
-        known = max(
-            known, _by_balls(task, HeavyBalls(balls.points, _measured_slacks(task, *balls)))
-        )
+        narrowed = balls._replace(slacks=_measured_slacks(task, *balls))
+        known = max(known, _by_balls(task, narrowed))
     known = _by_rows(task, lone, _by_rows(task, apart, known))
     radius = task.metric.to_distance(best)
     if task.z and task.metric.obeys_triangle and radius > _GOOD_GAP * known:

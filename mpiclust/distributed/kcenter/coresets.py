@@ -23,6 +23,9 @@ from mpiclust.params.kcenter import KCenterParams
 from mpiclust.result import Solution
 from mpiclust.sequential.kcenter.charikar import BallSizes, charikar
 
+_PRECISION = 0.02
+"""Of the search for a radius, where no epsilon sets it."""
+
 
 def coreset(rows: Rows, params: KCenterParams, comm: Comm) -> Solution:
     return _two_rounds(Task.of(rows, params, comm), params, is_random=False)
@@ -37,7 +40,7 @@ def malkomes(rows: Rows, params: KCenterParams, comm: Comm) -> Solution:
     size = task.k + task.most_outlier_rows
     _check_union(task, params, size)
     union = _union(task, params, None, lambda traversal: traversal.extend(size))
-    return _solve(task, union, size, BallSizes(5, 11, padded=False), 0.02)
+    return _solve(task, union, size, BallSizes(5, 11, padded=False), _PRECISION)
 
 
 def _two_rounds(task: Task, params: KCenterParams, is_random: bool) -> Solution:
@@ -49,9 +52,8 @@ def _two_rounds(task: Task, params: KCenterParams, is_random: bool) -> Solution:
     rng = task.rng if is_random else None
     if params.epsilon is None:
         _check_union(task, params, most)
-        return _solve(
-            task, _union(task, params, rng, lambda t: t.extend(most)), most, BallSizes(), 0.02
-        )
+        union = _union(task, params, rng, lambda traversal: traversal.extend(most))
+        return _solve(task, union, most, BallSizes(), _PRECISION)
 
     z = task.most_outlier_rows
     least = task.k + (min(math.ceil(6 * (z / count + math.log2(n))), z) if is_random else z)
@@ -66,9 +68,8 @@ def _two_rounds(task: Task, params: KCenterParams, is_random: bool) -> Solution:
     task.comm.on_root(lambda: _check_union(task, params, math.ceil(len(union) / count)))
     # The paper's balls hold for certain only if no cap or chance can leave a coreset too coarse.
     is_certain = most == n and least == task.k + z
-    balls = (
-        BallSizes(1 + 2 * precision, 3 + 4 * precision, padded=False) if is_certain else BallSizes()
-    )
+    papers = BallSizes(1 + 2 * precision, 3 + 4 * precision, padded=False)
+    balls = papers if is_certain else BallSizes()
     return _solve(task, union, min(least, most), balls, precision / (3 + 4 * precision))
 
 

@@ -18,7 +18,9 @@ from mpiclust.sequential.objective import surrogates_to, trimmed_maximum
 _WORK = 4e8
 """Of all searches together. Twice that where there are no passes to pay for."""
 _PATIENCE = 3
+"""A search gives up after about this many times k squared steps without success."""
 _MOST_PAIRS = 3 * 2**20
+"""A summary with more close pairs takes no further rows."""
 _LOG_COSTS, _ROUNDS = (7.5, 8.5, 9.5, 11.5), (40, 16, 8, 3)
 """Fewer rounds as a pass takes more multiplications."""
 

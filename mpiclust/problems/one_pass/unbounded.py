@@ -29,6 +29,7 @@ from mpiclust.streaming.members import Members
 from mpiclust.streaming.summary import Summary
 
 _ENDLESS = 2**62
+"""Stands for the number of rows, so that any k and z pass until the stream ends."""
 
 
 def check_open(params: Any) -> None:

@@ -14,6 +14,7 @@ from mpiclust.sequential.kmeans.distinct import Distinct
 from mpiclust.sequential.kmeans.instance import Clustering, Instance
 
 _GROWTH = 0.6
+"""The share of the clusters that each round of growing splits."""
 _MOST_BREATHS, _MOST_STALLS = 40, 3
 _LARGE_GAIN, _ROUNDING = 0.01, 1e-6
 """Shares of the cost."""

@@ -19,6 +19,7 @@ _PAIRS_A_BLOCK = 2**17
 _BLOCKS_AT_ONCE = 32
 _FEWEST_PATCH_POINTS, _FEWEST_PATCH_CENTERS = 8192, 64
 _MOST_OVERLAP = 0.6
+"""Patches that leave a larger share of the pairs to be measured do not pay."""
 _MOST_REMEMBERED = 3000
 """Up to this many wide points, no pair is measured twice."""
 
