@@ -12,6 +12,7 @@ class Command(NamedTuple):
     epilog: str | None = None
 
 
+_HOME = "mpiclust.cli.commands"
 _INPUT = "mpiclust.params.files:InputParams"
 _OUTPUT = "mpiclust.params.files:OutputParams"
 _EMIT = "mpiclust.params.stream:EmitParams"
@@ -30,7 +31,7 @@ _METHODS = {
 
 def _clustering(name: str, params: str, help: str) -> Command:
     groups = f"mpiclust.params.{name}:{params}", _INPUT, _OUTPUT, _EMIT
-    return Command(help, "mpiclust.cli.commands.cluster:run", groups, f"Methods: {_METHODS[name]}")
+    return Command(help, f"{_HOME}.cluster:run", groups, f"Methods: {_METHODS[name]}")
 
 
 COMMANDS = {
@@ -41,22 +42,22 @@ COMMANDS = {
     "facility": _clustering("facility", "FacilityParams", "distances plus a cost for each center"),
     "assign": Command(
         "label other rows with a stored result",
-        "mpiclust.cli.commands.assign:run",
+        f"{_HOME}.assign:run",
         ("mpiclust.params.tools:AssignParams", _INPUT, _OUTPUT),
     ),
     "sketch": Command(
         "short sketches of rows or documents",
-        "mpiclust.cli.commands.sketch:run",
+        f"{_HOME}.sketch:run",
         (f"{_SKETCHES}:SketchParams", f"{_SKETCHES}:TextParams", _INPUT, _SKETCH_OUTPUT),
     ),
     "neighbors": Command(
         "approximate nearest neighbours among sketches",
-        "mpiclust.cli.commands.similar:neighbors",
+        f"{_HOME}.similar:neighbors",
         (f"{_SKETCHES}:NeighborParams", f"{_SKETCHES}:NeighborFiles", _SKETCH_OUTPUT),
     ),
     "dedup": Command(
         "groups of near-duplicate documents",
-        "mpiclust.cli.commands.similar:dedup",
+        f"{_HOME}.similar:dedup",
         (
             f"{_SKETCHES}:DedupParams",
             f"{_SKETCHES}:TextParams",
@@ -66,42 +67,42 @@ COMMANDS = {
     ),
     "info": Command(
         "list the tables and columns that files offer",
-        "mpiclust.cli.commands.files:info",
+        f"{_HOME}.files:info",
         ("mpiclust.params.files:InfoParams",),
     ),
     "convert": Command(
         "copy any input into fast HDF5",
-        "mpiclust.cli.commands.files:convert",
+        f"{_HOME}.files:convert",
         ("mpiclust.params.files:ConvertParams",),
     ),
     "generate": Command(
         "write Gaussian clusters to try things on",
-        "mpiclust.cli.commands.generate:run",
+        f"{_HOME}.generate:run",
         ("mpiclust.params.tools:GenerateParams",),
     ),
     "inflate": Command(
         "write a larger input, with noisy copies and outliers",
-        "mpiclust.cli.commands.inflate:run",
+        f"{_HOME}.inflate:run",
         ("mpiclust.params.experiments:InflateParams", _INPUT),
     ),
     "experiment": Command(
         "a grid of runs, here or under Slurm",
-        "mpiclust.cli.commands.experiment:run",
+        f"{_HOME}.experiment:run",
         ("mpiclust.params.experiments:ExperimentParams",),
     ),
     "report": Command(
         "figures and a page from an experiment",
-        "mpiclust.cli.commands.experiment:report",
+        f"{_HOME}.experiment:report",
         ("mpiclust.params.experiments:FigureParams",),
     ),
     "doctor": Command(
         "show what each rank runs on, and compile the kernels",
-        "mpiclust.cli.commands.doctor:run",
+        f"{_HOME}.doctor:run",
         ("mpiclust.params.doctor:DoctorParams",),
     ),
     "plot": Command(
         "draw a result",
-        "mpiclust.cli.commands.plot:run",
+        f"{_HOME}.plot:run",
         ("mpiclust.params.tools:PlotParams", "mpiclust.params.files:ReadParams"),
     ),
 }
