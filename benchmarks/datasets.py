@@ -3,6 +3,7 @@
 `python -m benchmarks.datasets NAME` builds one and prints its path.
 """
 
+import csv
 import gzip
 import os
 import subprocess
@@ -44,6 +45,12 @@ def reference(name: str) -> Path:
     if "MPICLUST_REFERENCE_DATA" not in os.environ:
         raise UnavailableError("MPICLUST_REFERENCE_DATA is not set")
     return Path(os.environ["MPICLUST_REFERENCE_DATA"], name)
+
+
+def known_values(objective: str) -> list[dict[str, str]]:
+    """Published optima or best values, each with its `file`, `k`, `distance` and `value`."""
+    with reference("known_values.csv").open(encoding="utf-8") as file:
+        return [row for row in csv.DictReader(file) if row["objective"] == objective]
 
 
 def blobs(n: int, d: int, dtype: str = "float32", seed: int = 0) -> Array:

@@ -1,11 +1,9 @@
 """The smoke config's time, and the Higgs-shaped input at up to 1.1 billion rows."""
 
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import benchmark, figure, timed
+from benchmarks.harness import benchmark, figure, output_of, timed
 from mpiclust.experiments.measures import MEASURES
 from mpiclust.experiments.records import Folder
 
@@ -23,16 +21,11 @@ _METHODS = {
 }
 
 
-def _experiment(config: Path, folder: str) -> None:
-    words = "-m", "mpiclust", "experiment", config, "-o", folder
-    subprocess.run([sys.executable, *words], check=True, capture_output=True)
-
-
 @benchmark()
 def smoke() -> None:
     def run() -> None:
         with TemporaryDirectory() as folder:
-            _experiment(_SMOKE, folder)
+            output_of("experiment", _SMOKE, "-o", folder)
 
     run()  # compiles
     figure("seconds", timed(run)[0], at_most=45)
@@ -43,7 +36,7 @@ def billion_rows(method: str) -> None:
     with TemporaryDirectory() as folder:
         config = Path(folder, "size.toml")
         config.write_text(_SIZES % _METHODS[method])
-        _experiment(config, folder)
+        output_of("experiment", config, "-o", folder)
         found = {r.run.data.inflate: r.summary for r in Folder(folder).records().values()}
     a_row = {factor: MEASURES["row-nanoseconds"].of(found[factor]) for factor in found}
     for factor in (25, 100):

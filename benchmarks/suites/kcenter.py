@@ -1,6 +1,5 @@
 """k-center: the radius of `auto`, and the speed of farthest-first and of the paper's job."""
 
-import csv
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from benchmarks.datasets import blobs, load, path_of, reference
+from benchmarks.datasets import blobs, known_values, load, path_of, reference
 from benchmarks.harness import CORES, benchmark, command, figure, race, show, timed
 from benchmarks.kcenter_peers import farthest_first_peers, numpy_farthest_first
 from benchmarks.shapes import EVERY_SHAPE, Shape
@@ -21,9 +20,7 @@ PAPERS_JOB = "-k 20 -z 200 --method coreset-randomized --partitions 16 --coreset
 
 
 def _known(distance: str) -> list[dict[str, str]]:
-    with reference("known_values.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    return [row for row in rows if (row["objective"], row["distance"]) == ("kcenter", distance)]
+    return [row for row in known_values("kcenter") if row["distance"] == distance]
 
 
 def _fit_known(row: dict[str, str], **settings: str) -> KCenter:

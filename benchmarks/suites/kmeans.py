@@ -1,6 +1,5 @@
 """Lloyd's iterations and the default fit of k-means, against other libraries."""
 
-import csv
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -110,8 +109,7 @@ def default(name: str, k: int) -> None:
 @benchmark()
 def sipu() -> None:
     """Mean cost over 10 seeds, over that of Lloyd from the true centers."""
-    with datasets.reference("known_values.csv").open() as table:
-        known = [row for row in csv.DictReader(table) if row["file"].startswith("sipu")]
+    known = [row for row in datasets.known_values("kmeans") if row["file"].startswith("sipu")]
     for row in known:
         source, k = mpiclust.open(datasets.reference(row["file"])), int(row["k"])
         costs = [mpiclust.KMeans(k, random_state=seed).fit(source).inertia_ for seed in range(10)]

@@ -1,6 +1,5 @@
 """k-median: published optima, FasterPAM, and the coastline."""
 
-import csv
 import time
 from functools import cache
 
@@ -27,8 +26,7 @@ def _instance(file, distance):
 def known_values(folder):
     from mpiclust import KMedian
 
-    with datasets.reference("known_values.csv").open() as file:
-        known = [row for row in csv.DictReader(file) if row["objective"] == "kmedian"]
+    known = datasets.known_values("kmedian")
     ratios, gaps, seconds = [], [], []
     for row in (row for row in known if row["file"].startswith(folder)):
         rows, metric = _instance(row["file"], row["distance"])
