@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpiclust.arrays import Array
-from mpiclust.data.rows import Rows
+from mpiclust.data.rows import Block, Rows
 from mpiclust.metrics.pruning import search_after
 
 
@@ -11,9 +11,9 @@ class Nearest:
     def __init__(
         self, rows: Rows, known: tuple[Array, Array] | None = None, centers: Array | None = None
     ) -> None:
-        """`known` is the columns of labels and surrogates, for these `centers` if there are any."""
+        """`known` is the columns of labels and surrogates. They mean nothing without `centers`."""
         self.rows, self.centers = rows, np.empty((0, 0)) if centers is None else centers
-        self.labels, self.surrogates = known or (rows.column(np.int32), rows.column(float, np.inf))
+        self.labels, self.surrogates = known or (rows.column(np.int32), rows.column(np.float64))
 
     @property
     def n_centers(self) -> int:
@@ -24,5 +24,12 @@ class Nearest:
         n_old = self.n_centers
         self.centers = np.concatenate([self.centers, centers]) if n_old else centers
         improve = search_after(self.rows.metric, self.centers, n_old, len(self.rows))
-        self.rows.map(lambda b: improve(b.points, self.labels[b.span], self.surrogates[b.span]))
+
+        def search(block: Block) -> None:
+            surrogates = self.surrogates[block.span]
+            if not n_old:  # here, to spare a column on disk a sweep of its own
+                surrogates.fill(np.inf)
+            improve(block.points, self.labels[block.span], surrogates)
+
+        self.rows.map(search)
         return self

@@ -96,7 +96,6 @@ class Traversal:
             return old
         known = old.labels, old.surrogates
         if buckets.n_centers <= _FEW_CENTERS:
-            self._rows.map(lambda block: old.surrogates[block.span].fill(np.inf), is_pass=False)
             return Nearest(self._rows, known).add(buckets.centers)
         buckets.settle()
         self._rows.passes += 1
@@ -114,7 +113,6 @@ class Traversal:
         if len(self._yields) == _POOR_PASSES and sum(self._yields) < _POOR_PASSES * _POOR_YIELD:
             self._buckets = _buckets_for(self._nearest)
             if self._buckets is not None:
-                self._nearest.surrogates.fill(np.inf)  # the labels were its scratch space
                 self._buckets.add(self._nearest.centers)
 
     def _next_picks(self, most: int, floor: float) -> tuple[Array, Array]:
@@ -177,6 +175,7 @@ def _first_with_weight(rows: Rows, comm: Comm) -> int:
 
 
 def _buckets_for(nearest: Nearest) -> Buckets | None:
+    """They take over its columns, and start without centers. None if the rows do not suit them."""
     rows = nearest.rows
     weights = np.empty(0) if rows.weights is None else rows.weights
     columns = rows.stored, weights, nearest.labels, nearest.surrogates
@@ -197,5 +196,6 @@ def _buckets_for(nearest: Nearest) -> Buckets | None:
     if is_copied:
         points = rows.column(first.dtype, width=first.shape[1])
         rows.map(lambda block: np.copyto(points[block.span], block.points), is_pass=False)
+    rows.map(lambda block: nearest.surrogates[block.span].fill(np.inf), is_pass=False)
     rows.passes += 1
     return Buckets(Columns(points, *columns[1:]), rows.metric, rows.threads)

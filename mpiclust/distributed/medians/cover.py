@@ -46,7 +46,8 @@ def cover_with_balls(
     metric, alone = rows.metric, Comm()
     scales, nearest = Nearest(rows).add(guides).surrogates, Nearest(rows)
 
-    def convert(block: Block) -> None:
+    def prepare(block: Block) -> None:
+        nearest.surrogates[block.span] = np.inf
         scales[block.span] = np.maximum(
             metric.to_distance(scales[block.span]), least_scale or _TINY
         )
@@ -64,7 +65,7 @@ def cover_with_balls(
 
         return farthest_rows(rows, priorities, count, alone, by_weight=False).ids
 
-    rows.map(convert, is_pass=False)
+    rows.map(prepare, is_pass=False)
     parts: list[Coreset] = []
     while True:
         worst = farthest_rows(rows, strains, _WORST, alone, by_weight=False)
