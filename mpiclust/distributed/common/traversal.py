@@ -57,7 +57,9 @@ class Traversal:
         is_bare = centers is None or len(centers) < _MANY_GIVEN
         if is_bare and rows.n_columns <= _ALWAYS_IN_BUCKETS:
             self._buckets = _buckets_for(self._nearest)
-        self._contenders = 2 * _FEWEST_CONTENDERS
+        # A huge input would spend its first passes on doubling this.
+        in_proportion = min(rows.n_total // 2048, _MOST_CONTENDER_VALUES // rows.n_columns)
+        self._contenders = max(2 * _FEWEST_CONTENDERS, in_proportion)
         if centers is not None and len(centers):
             self._add(centers)
         elif start is None:
