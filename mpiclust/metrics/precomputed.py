@@ -16,8 +16,6 @@ from mpiclust.metrics.base import Fault, Metric
 
 
 class MatrixEntry(NamedTuple):
-    unused: int = 0
-
     to_distance = to_surrogate = staticmethod(unchanged)  # type: ignore[misc]
 
     @staticmethod

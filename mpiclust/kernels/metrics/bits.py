@@ -56,8 +56,6 @@ class DifferingBits(NamedTuple):
 class UnsharedBits(NamedTuple):
     """Jaccard distance, for rows of unsigned integers. Two empty sets are at distance 0."""
 
-    unused: int = 0
-
     to_distance = to_surrogate = staticmethod(unchanged)  # type: ignore[misc]
 
     @staticmethod

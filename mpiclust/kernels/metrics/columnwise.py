@@ -30,8 +30,6 @@ def _lane_totals(metric: Any, a: Array, i: int, b: Array, j: int) -> Any:
 
 
 class SumOfGaps(NamedTuple):
-    unused: int = 0
-
     to_distance = to_surrogate = staticmethod(unchanged)  # type: ignore[misc]
 
     @staticmethod
@@ -46,8 +44,6 @@ class SumOfGaps(NamedTuple):
 
 
 class LargestGap(NamedTuple):
-    unused: int = 0
-
     to_distance = to_surrogate = staticmethod(unchanged)  # type: ignore[misc]
 
     @staticmethod
@@ -63,8 +59,6 @@ class LargestGap(NamedTuple):
 
 class ShareOfMismatches(NamedTuple):
     """Its tiles are float32 and count mismatches, which `surrogate` divides by the columns."""
-
-    unused: int = 0
 
     to_distance = to_surrogate = staticmethod(unchanged)  # type: ignore[misc]
 
