@@ -30,6 +30,6 @@ def test_neighbors_equal_one_process(world):
 
 
 def test_ranks_with_different_seeds_are_refused(world):
-    sketches = MinHash(random_state=world.rank).transform(["a b"])
+    sketches = MinHash(random_state=min(world.rank, 1)).transform(["a b"])
     with pytest.raises(mpiclust.InputError, match="seed 1"):
         mpiclust.neighbors(sketches, comm=world)
