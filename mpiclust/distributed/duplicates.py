@@ -12,7 +12,8 @@ import numpy as np
 from mpiclust import interrupts, progress
 from mpiclust.arrays import Array
 from mpiclust.comm.collectives import Comm
-from mpiclust.kernels.sketches.linking import least_connected, link_similar
+from mpiclust.kernels.components import least_connected
+from mpiclust.kernels.sketches.linking import link_similar
 from mpiclust.params.sketches import DedupParams
 from mpiclust.sketches.bands import Band, Plan, as_words, disjoint_plan
 from mpiclust.sketches.minhash import MinHash

@@ -5,6 +5,9 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels.compiler import inline, kernel
 
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+"""2^64 over the golden ratio: an odd factor that spreads consecutive numbers evenly."""
+
 
 @inline
 def mix(value: np.uint64) -> np.uint64:
@@ -17,7 +20,7 @@ def mix(value: np.uint64) -> np.uint64:
 @inline
 def uniform_at(key: int, row: int) -> float:
     """Uniform on (0, 1). Draw `key` from a seeded generator, once for each use."""
-    bits = mix(np.uint64(key) + np.uint64(row) * np.uint64(0x9E3779B97F4A7C15))
+    bits = mix(np.uint64(key) + np.uint64(row) * GOLDEN)
     return (np.int64(bits >> np.uint64(12)) + 0.5) * 2.0**-52
 
 

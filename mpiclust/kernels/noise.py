@@ -7,7 +7,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import kernel
-from mpiclust.kernels.hashing import mix
+from mpiclust.kernels.hashing import GOLDEN, mix
 
 _PLACES = 2**12
 _ROWS_AT_ONCE = 64
@@ -37,7 +37,7 @@ def add_noise(rows: Array, first_row: int, scales: Array, key: int, table: Array
             sizes = simd.load_first(scales, 8 * group, width - 8 * group, 8)
             for row in range(count):
                 counter = np.uint64((first_row + start + row) * n_groups + group)
-                bits = np.int64(mix(np.uint64(key) + counter * np.uint64(0x9E3779B97F4A7C15)))
+                bits = np.int64(mix(np.uint64(key) + counter * GOLDEN))
                 total = simd.load(table, bits & (_PLACES - 1), 8)
                 for part in range(1, 4):
                     total = total + simd.load(table, (bits >> 16 * part) & (_PLACES - 1), 8)

@@ -14,6 +14,8 @@ from mpiclust.kernels.metrics import tiles
 Improve = Callable[[Matrix, Array, Array], None]
 """Takes points, int32 labels and float64 surrogates, and updates the last two in place for the
 points that are strictly nearer to one of the centers. Threads may share it."""
+Label = Callable[[Matrix, Array], None]
+"""Likewise, without surrogates."""
 
 _DENSE_VALUES = 2**20
 
@@ -79,6 +81,11 @@ class Metric:
                 self.compiled, points, centers, first_label, labels, surrogates
             )
         )
+
+    def labeller(self, centers: Array) -> Label:
+        """A search that only fills in labels, and so need not measure a clear winner."""
+        search = self.search(centers)
+        return lambda points, labels: search(points, labels, np.full(len(labels), np.inf))
 
     def nearest(self, points: Matrix, centers: Array) -> tuple[Array, Array]:
         """Each point's label and surrogate, on one thread."""

@@ -11,7 +11,7 @@ from mpiclust.kernels.metrics import sphere
 from mpiclust.kernels.search import nearest, sparse
 from mpiclust.kernels.search.frame import frame_of, sample_of
 from mpiclust.kernels.search.workspace import workspace_for
-from mpiclust.metrics.base import Fault, Improve, Metric
+from mpiclust.metrics.base import Fault, Improve, Label, Metric
 
 MEAN_EARTH_RADIUS_KM = 6371.0088
 WORTH_A_FRAME = 2**16
@@ -25,27 +25,23 @@ class Euclidean(Metric):
 
     def search(self, centers: Array, first_label: int = 0) -> Improve:
         centers = np.array(centers, np.float64, order="C")
-        frames: dict[np.dtype[Any] | None, Any] = {}
-        scan, work = super().search(centers, first_label), len(centers) * (centers.shape[1] + 8)
+        scan, filtered = super().search(centers, first_label), _filtered(centers, first_label)
 
         def improve(points: Matrix, labels: Array, surrogates: Array) -> None:
-            if is_sparse(points):
-                frame = frames[None] = frames.get(None) or sparse.sparse_frame_of(centers)
-                rows = np.arange(len(labels), dtype=np.int32)
-                found, values, _ = sparse.search_rows(frame, sparse.csr_of(points), rows, True)
-                nearer = values < surrogates
-                labels[nearer], surrogates[nearer] = found[nearer] + first_label, values[nearer]
-            elif len(centers) <= 2 or work * len(points) <= WORTH_A_FRAME:
-                scan(points, labels, surrogates)
-            else:
-                if points.dtype not in frames:
-                    frames[points.dtype] = frame_of(centers, sample_of(points))
-                frame = frames[points.dtype]
-                nearest.improve(
-                    frame, points, workspace_for(frame), first_label, labels, surrogates
-                )
+            pays = is_sparse(points) or (len(centers) > 2 and _is_worth_a_frame(points, centers))
+            (filtered if pays else scan)(points, labels, surrogates)
 
         return improve
+
+    def labeller(self, centers: Array) -> Label:
+        measuring, filtered = super().labeller(centers), _filtered(centers, 0)
+
+        def label(points: Matrix, labels: Array) -> None:
+            if is_sparse(points) or not _is_worth_a_frame(points, centers):
+                return measuring(points, labels)
+            filtered(points, labels, np.empty(0))
+
+        return label
 
     def pairwise(self, points: Matrix, others: Array) -> Array:
         if not is_sparse(points):
@@ -53,6 +49,30 @@ class Euclidean(Metric):
         out = np.empty((points.shape[0], len(others)))
         sparse.fill_pairwise(sparse.sparse_frame_of(others), sparse.csr_of(points), out)
         return out
+
+
+def _is_worth_a_frame(points: Array, centers: Array) -> bool:
+    return len(points) * len(centers) * (centers.shape[1] + 8) > WORTH_A_FRAME
+
+
+def _filtered(centers: Array, first_label: int) -> Improve:
+    """The search of `kernels.search`, with a frame for each type of row that it meets."""
+    frames: dict[np.dtype[Any] | None, Any] = {}
+
+    def improve(points: Matrix, labels: Array, surrogates: Array) -> None:
+        if is_sparse(points):
+            frame = frames[None] = frames.get(None) or sparse.sparse_frame_of(centers)
+            rows = np.arange(len(labels), dtype=np.int32)
+            found, values, _ = sparse.search_rows(frame, sparse.csr_of(points), rows, True)
+            nearer = values < surrogates
+            labels[nearer], surrogates[nearer] = found[nearer] + first_label, values[nearer]
+        else:
+            if points.dtype not in frames:
+                frames[points.dtype] = frame_of(centers, sample_of(points))
+            frame = frames[points.dtype]
+            nearest.improve(frame, points, workspace_for(frame), first_label, labels, surrogates)
+
+    return improve
 
 
 class Angular(Euclidean):

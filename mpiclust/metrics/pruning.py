@@ -31,9 +31,13 @@ def search_after(metric: Metric, centers: Array, n_old: int, n_rows: int) -> Imp
     return improve
 
 
-def _stage_starts(metric: Metric, centers: Array, n_old: int, n_rows: int) -> Iterator[int]:
+def comes_in_stages(new: Array) -> bool:
     """Many narrow centers come in stages that double, each of which guides the next."""
-    if len(centers) - n_old >= _FEWEST_IN_STAGES and centers.shape[1] <= _WIDEST_IN_STAGES:
+    return len(new) >= _FEWEST_IN_STAGES and new.shape[1] <= _WIDEST_IN_STAGES
+
+
+def _stage_starts(metric: Metric, centers: Array, n_old: int, n_rows: int) -> Iterator[int]:
+    if comes_in_stages(centers[n_old:]):
         start = max(2 * n_old, _FIRST_STAGE)
         while _lists_pay(metric, start, centers[start:], n_rows):
             yield start

@@ -47,9 +47,7 @@ class Problem:
 
     def fit(self, source: Source, params: Any, comm: Comm) -> Result:
         """Fills in what `params` left open, so pass a copy."""
-        params.check()
-        one_pass = getattr(params, "streaming_methods", [])
-        check_choice("method", params.method, dict.fromkeys([*self.methods, *one_pass]))
+        self.check(params)
         params.metric = params.metric or source.default_metric
         with _checkpointing(params, comm) as resume:
             rows = self.rows(source, params, comm)
@@ -59,6 +57,11 @@ class Problem:
             solution, assignment = self.solve(method, rows, params, comm)
         self.remark(solution, assignment, params, comm)
         return result_of(source, rows, solution, assignment, params, comm)
+
+    def check(self, params: Any) -> None:
+        params.check()
+        one_pass = getattr(params, "streaming_methods", [])
+        check_choice("method", params.method, dict.fromkeys([*self.methods, *one_pass]))
 
     def method_for(self, params: Any) -> Method:
         return resolve_name(_ONE_PASS if _is_streaming(params) else self.methods[params.method])

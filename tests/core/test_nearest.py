@@ -45,6 +45,20 @@ def test_nearest_equals_a_float64_loop_bit_for_bit(dtype, kind, n, d, k, seed):
     np.testing.assert_array_equal(surrogates, squares.min(axis=1))
 
 
+@pytest.mark.usefixtures("every_tier")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", KINDS)
+@given(d=st.sampled_from([2, 80, 113, 159, 500]), k=st.integers(1, 14), seed=st.integers(0, 2**32))
+def test_few_centers_label_as_all_pairs_do(dtype, kind, d, k, seed):
+    rng = np.random.default_rng(seed)
+    points = KINDS[kind](rng, (130, d)).astype(dtype)
+    centers, labels = points[rng.integers(130, size=k)], np.full(130, -1, np.int32)
+    squares = Euclidean().pairwise(points, centers)
+    Euclidean().labeller(centers)(points, labels)
+    np.testing.assert_array_equal(labels, squares.argmin(axis=1))
+    np.testing.assert_array_equal(Euclidean().nearest(points, centers)[1], squares.min(axis=1))
+
+
 def test_haversine_agrees_with_scikit_learn():
     degrees = np.random.default_rng(0).uniform([-90, -360], [90, 360], (700, 2))
     metric = Haversine()

@@ -89,9 +89,7 @@ def _settle(command: str, flags: dict[str, Any]) -> tuple[dict[str, Any], dict[s
         if value is not False
     ]
     groups = parse([command, "INPUT", *words])[1]
-    groups[0].check()
-    methods = [*problem_named(command).methods, *getattr(groups[0], "streaming_methods", ())]
-    check_choice("method", groups[0].method, dict.fromkeys(methods))
+    problem_named(command).check(groups[0])
     settings, reading, *outputs = (
         {
             f.name: getattr(group, f.name)

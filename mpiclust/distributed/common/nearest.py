@@ -4,7 +4,7 @@ import numpy as np
 
 from mpiclust.arrays import Array
 from mpiclust.data.rows import Block, Rows
-from mpiclust.metrics.pruning import search_after
+from mpiclust.metrics.pruning import comes_in_stages, search_after
 
 
 class Nearest:
@@ -33,3 +33,12 @@ class Nearest:
 
         self.rows.map(search)
         return self
+
+
+def labels_of(rows: Rows, centers: Array) -> Array:
+    """One pass, for those who need no distances."""
+    if comes_in_stages(centers):
+        return Nearest(rows).add(centers).labels
+    label, labels = rows.metric.labeller(centers), rows.column(np.int32)
+    rows.map(lambda block: label(block.points, labels[block.span]))
+    return labels

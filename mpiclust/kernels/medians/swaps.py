@@ -4,7 +4,7 @@ One scan of a candidate's links prices its swap with every center at once.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -172,24 +172,3 @@ def descend(
         idle, most_moves = 0, most_moves - (heat == 0)
 
     return centers[:count], service.servers[:, 0], service.costs[:, 0]
-
-
-@inline
-def _root(parents: Array, node: Any) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@kernel
-def components(n_nodes: int, tails: Array, heads: Array) -> Array:
-    """One node of each node's connected component. scipy's would cost more to import."""
-    parents = np.empty(n_nodes, np.int64)
-    for node in range(n_nodes):
-        parents[node] = node
-    for edge in range(len(tails)):
-        parents[_root(parents, np.int64(tails[edge]))] = _root(parents, np.int64(heads[edge]))
-    for node in range(n_nodes):
-        parents[node] = _root(parents, node)
-    return parents

@@ -6,6 +6,7 @@ from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
 from mpiclust.kernels.search.box import BOX_ROWS, list_candidates
+from mpiclust.kernels.search.by_row import fill_distances
 from mpiclust.kernels.search.frame import WIDEST_BOX, Frame
 from mpiclust.kernels.search.layout import fill_rounded, fill_rounding, fill_shifted
 from mpiclust.kernels.search.scan import scan_floats, scan_grid
@@ -30,6 +31,12 @@ def fastest_tier(frame: Frame, work: Workspace) -> int:
     if frame.on_grid.error < np.inf and is_rested(work, INTEGERS):
         return INTEGERS
     return PRODUCTS if is_rested(work, PRODUCTS) else DIFFERENCES
+
+
+@inline
+def _suits_rows(n_candidates: int, d: int) -> bool:
+    """Summing a vector's lanes, once for each row and center, must not outweigh the columns."""
+    return n_candidates <= _FEW_CENTERS and d >= 48 + 32 * ((n_candidates + 3) // 4)
 
 
 @inline
@@ -75,6 +82,7 @@ def filter_batch(
                 work.candidates[j] = j
         simd.store(work.candidates, n_candidates, simd.splat(np.int32(k), 4))
         on_grid = tier == INTEGERS and (n_candidates > _FEW_CENTERS or len(rounded) > 0)
+        by_row = not on_grid and _suits_rows(n_candidates, d)
         for start in range(first, last, TILE):
             ahead = min(start + 2 * TILE, padded - TILE)
             if on_grid and len(rounded):
@@ -83,11 +91,13 @@ def filter_batch(
             else:
                 if on_grid:
                     fill_rounding(frame.grid, points, (d + 1) // 2, found.rows, start, work)
+                elif by_row:
+                    fill_distances(frame, points, n_candidates, found.rows, start, work)
                 else:
                     fill_shifted(frame, points, d, found.rows, start, work)
                 _prefetch_tile(points, found.rows, ahead)
             if on_grid:
                 scan_grid(frame, work, n_candidates, excluded, found, start)
             else:
-                by_product = tier != DIFFERENCES and d > 3
-                scan_floats(frame, work, n_candidates, excluded, found, start, by_product)
+                by_product = tier != DIFFERENCES and d > 3 and not by_row
+                scan_floats(frame, work, n_candidates, excluded, found, start, by_product, by_row)

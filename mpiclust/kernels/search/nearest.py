@@ -83,7 +83,10 @@ def search_batch(frame: Frame, points: Array, rounded: Array, work: Workspace, c
 def improve(
     frame: Frame, points: Array, work: Workspace, first_label: int, labels: Array, surrogates: Array
 ) -> None:
-    """Gives each row its nearest center, where that is nearer than the row's `surrogates`."""
+    """Gives each row its nearest center, where that is nearer than the row's `surrogates`.
+
+    If those are empty, it only labels.
+    """
     found = work.found
     unscale = 1 / frame.scale
     for start in range(0, len(points), BATCH):
@@ -92,7 +95,9 @@ def improve(
         for i in range(count):
             found.rows[i] = i
         search_batch(frame, batch, work.unrounded, work, count)
-        for i in range(count):
+        for i in range(0 if len(surrogates) else count):
+            labels[np.uint64(start + i)] = first_label + found.labels[i]
+        for i in range(count if len(surrogates) else 0):
             row, least = np.uint64(start + i), found.low[i] * unscale
             if least * least < surrogates[row]:
                 value = squared_distance(batch, i, frame.centers, found.labels[i])

@@ -138,6 +138,11 @@ def _four_distances(
 
 
 @inline
+def _line(work: Workspace, number: int) -> Any:
+    return simd.load(work.tile, number * TILE, TILE)
+
+
+@inline
 def scan_floats(
     frame: Frame,
     work: Workspace,
@@ -146,14 +151,21 @@ def scan_floats(
     found: Found,
     start: int,
     by_product: bool,
+    is_measured: bool,
 ) -> None:
-    """Among the first `count` candidates. Squared distances to others are at least `excluded`."""
+    """Among the first `count` candidates. Squared distances to others are at least `excluded`.
+
+    A tile that `is_measured` already holds the distances: see `by_row`.
+    """
     norm = simd.load(work.norms, 0, TILE)
     best = second = simd.reinterpret(wide(np.inf), np.int32)
     label = simd.splat(np.int32(0), TILE)
     for j in range(0, count, 4):
         four = four_at(work.candidates, j)
-        p, q, r, s = _four_distances(frame, work.tile, four, norm * wide(0.5), by_product)
+        if is_measured:
+            p, q, r, s = _line(work, j), _line(work, j + 1), _line(work, j + 2), _line(work, j + 3)
+        else:
+            p, q, r, s = _four_distances(frame, work.tile, four, norm * wide(0.5), by_product)
         best, second, label = _keep_two(p, four[0], best, second, label)
         best, second, label = _keep_two(q, four[1], best, second, label)
         best, second, label = _keep_two(r, four[2], best, second, label)

@@ -12,6 +12,7 @@ import numpy as np
 
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
+from mpiclust.kernels.alignment import aligned_empty
 from mpiclust.kernels.compiler import inline, kernel
 from mpiclust.kernels.euclidean import squared_distance
 from mpiclust.kernels.listing import append_set_bits
@@ -49,8 +50,8 @@ def sparse_frame_of(centers: Array) -> SparseFrame:
     k, d = centers.shape
     norms, padded = np.einsum("ij,ij->i", centers, centers), -(-k // _FEW) * _FEW
     scale = 2.0 ** min(20 - math.frexp(norms.max())[1] // 2, 500)
-    by_column, scaled_norms = np.zeros((d, padded), np.float32), np.full(padded, np.inf, np.float32)
-    scaled_norms[:k] = norms * scale * scale
+    by_column, scaled_norms = aligned_empty((d, padded), np.float32), np.empty(padded, np.float32)
+    by_column[:, k:], scaled_norms[:k], scaled_norms[k:] = 0, norms * scale * scale, np.inf
     _lay_out(centers, -2 * scale, by_column)
     return SparseFrame(centers, norms, scale, by_column, scaled_norms)
 

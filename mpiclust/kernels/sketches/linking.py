@@ -1,44 +1,15 @@
-"""Linking the similar sketches of each bucket, and the components that links form."""
+"""Linking the similar sketches of each bucket."""
 
 import numpy as np
 
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
+from mpiclust.kernels.components import join, point_to_roots
 
 WINDOW = 32
 """The earlier members of its bucket that a sketch is compared with."""
 _AHEAD = 8
-
-
-@inline
-def _root(parents: Array, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@inline
-def _join(parents: Array, a: int, b: int) -> None:
-    a, b = _root(parents, a), _root(parents, b)
-    parents[max(a, b)] = min(a, b)
-
-
-@inline
-def _point_to_roots(parents: Array) -> None:
-    for node in range(len(parents)):  # a parent comes before its child, so it is already done
-        parents[node] = parents[parents[node]]
-
-
-@kernel
-def least_connected(n_nodes: int, edges: Array) -> Array:
-    """For each node, the least one that a path of `edges` leads to."""
-    parents = np.arange(n_nodes)
-    for i in range(len(edges)):
-        _join(parents, edges[i, 0], edges[i, 1])
-    _point_to_roots(parents)
-    return parents
 
 
 @inline
@@ -91,7 +62,7 @@ def link_similar(
                     _differing_bytes(sketches, simd.item(rows, i), simd.item(rows, j))
                     <= most_differing
                 ):
-                    _join(parents, i, j)
+                    join(parents, i, j)
         start = stop
-    _point_to_roots(parents)
+    point_to_roots(parents)
     return parents

@@ -11,7 +11,7 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
-from mpiclust.kernels.hashing import mix
+from mpiclust.kernels.hashing import GOLDEN, mix
 from mpiclust.kernels.sketches.packed import count_differing, marks
 
 ID_BITS = 40
@@ -20,7 +20,6 @@ PLACE_BITS = 32
 """Of a row's number in the entries of a search."""
 _PLACE = np.uint64(2**PLACE_BITS - 1)
 _TILE, _LANES, _AHEAD, _STRIDE = 256, 8, 8, 16
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
@@ -33,7 +32,7 @@ def band_entries(words: Array, places: Array, masks: Array, numbers: Array, bits
             words, start + 4 * _AHEAD * words.shape[1] + (places[0] if len(places) else 0)
         )
         for j in range(len(places)):
-            key = (key + np.uint64(simd.item(words, start + places[j]) & masks[j])) * _ODD
+            key = (key + np.uint64(simd.item(words, start + places[j]) & masks[j])) * GOLDEN
         out[row] = mix(key) >> shift << shift | np.uint64(numbers[row])
     return out
 

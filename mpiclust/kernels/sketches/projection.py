@@ -12,13 +12,12 @@ import numpy as np
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
-from mpiclust.kernels.hashing import mix, uniform_at
+from mpiclust.kernels.hashing import GOLDEN, mix, uniform_at
 
 PANEL_BITS = max(2 * simd.REGISTER_BITS, 512)
 """Six rows times a panel of outputs fill most of the registers."""
 _CACHED_BYTES = 2**17
 _AHEAD = 32
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inline
@@ -37,10 +36,10 @@ def _draw(key: int, quantiles: Array, panel: int, column: int, out: Array, at: i
     """From 65,536 `quantiles`, or without any from the Cauchy law, whose tails they would miss."""
     lanes, column_key = (
         simd.lanes_in(out, PANEL_BITS),
-        mix(np.uint64(key) + np.uint64(column) * _ODD),
+        mix(np.uint64(key) + np.uint64(column) * GOLDEN),
     )
     for j in range(0, lanes, 4):
-        bits = mix(column_key + np.uint64(panel * lanes + j) * _ODD)
+        bits = mix(column_key + np.uint64(panel * lanes + j) * GOLDEN)
         for part in range(4):
             if len(quantiles):
                 entry = quantiles[bits >> np.uint64(16 * part) & np.uint64(0xFFFF)]

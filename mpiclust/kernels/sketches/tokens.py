@@ -9,9 +9,7 @@ from numba.extending import intrinsic
 from mpiclust.arrays import Array
 from mpiclust.kernels import simd
 from mpiclust.kernels.compiler import inline, kernel
-from mpiclust.kernels.hashing import mix
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+from mpiclust.kernels.hashing import GOLDEN, mix
 
 # Functions of CPython's stable interface, with pointers as integers.
 _take_gil = types.ExternalFunction("PyGILState_Ensure", types.intc())
@@ -33,7 +31,7 @@ def _eight_bytes_at(typing_context: Any, address: Any) -> Any:
 @inline
 def _fold(address: int, length: int) -> np.uint64:
     """Bytes as one number, which `shingles` mixes. Reads on to the next multiple of 8 bytes."""
-    value = np.uint64(length) * _ODD
+    value = np.uint64(length) * GOLDEN
     while length > 8:
         value = mix(value + _eight_bytes_at(address))
         address, length = address + 8, length - 8
@@ -132,12 +130,12 @@ def shingles(tokens: Array, ends: Array, length: int, key: int) -> tuple[Array, 
         return hashes, ends
     oldest_factor = np.uint64(1)
     for _ in range(length):
-        oldest_factor *= _ODD
+        oldest_factor *= GOLDEN
     new_ends, start, count = np.empty_like(ends), 0, 0
     for row in range(len(ends)):
         rolling = np.uint64(0)
         for i in range(start, ends[row]):
-            rolling = rolling * _ODD + simd.item(tokens, i)
+            rolling = rolling * GOLDEN + simd.item(tokens, i)
             if i - start >= length:
                 rolling -= oldest_factor * simd.item(tokens, i - length)
             if i - start + 1 >= length or i + 1 == ends[row]:

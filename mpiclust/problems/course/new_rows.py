@@ -10,7 +10,7 @@ from mpiclust.data.inputs.missing import is_dropped, mark_dropped
 from mpiclust.data.rows import Block
 from mpiclust.data.source import Source
 from mpiclust.distributed.common.evaluation import budget_beyond, evaluate_nearest
-from mpiclust.distributed.common.nearest import Nearest
+from mpiclust.distributed.common.nearest import Nearest, labels_of
 from mpiclust.problems.base import Problem, resolve_outliers
 from mpiclust.problems.course.summary import result_of
 from mpiclust.result import Assignment, Result, Solution
@@ -40,8 +40,7 @@ class NewRows:
         leaves_out = limit is not None or bool(getattr(self._params, "n_outliers", 0))
         if leaves_out or self._source.drops_rows or not self._problem.labels_by_nearest:
             return self.assignment(limit).labels
-        centers = self._rows.metric.embed(self._fitted.solution.centers)
-        return Nearest(self._rows).add(centers).labels
+        return labels_of(self._rows, self._rows.metric.embed(self._fitted.solution.centers))
 
     def result(self, limit: float | None) -> Result:
         """The same, with a summary."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiclust.arrays import Array
+from mpiclust.kernels.components import least_connected
 from mpiclust.kernels.medians import swaps
 from mpiclust.sequential.medians.instance import Instance, Standing
 
@@ -67,7 +68,7 @@ class Table:
         surplus[a.centers] -= 1
         leaves, joins = surplus[a.servers] != 0, surplus[b.servers] != 0
         both = leaves & joins
-        regions = swaps.components(nobody + 1, a.servers[both], b.servers[both])
+        regions = least_connected(nobody + 1, np.column_stack([a.servers[both], b.servers[both]]))
         owners = regions[np.where(leaves, a.servers, b.servers)]
         extra = np.bincount(regions, surplus, nobody + 1)
         gains = np.bincount(owners, (a.costs - b.costs) * (leaves | joins), nobody + 1)
