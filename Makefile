@@ -1,5 +1,5 @@
 # Each target sets up what it needs in a virtual environment of its own.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 MPIEXEC ?= $(abspath $(BIN))/mpiexec

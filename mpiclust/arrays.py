@@ -1,13 +1,13 @@
 """Names for the kinds of array that pass between modules."""
 
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any
+type Array = NDArray[Any]
+type Matrix = Any
 """A C-ordered 2-D array, or a scipy CSR matrix."""
 
 

@@ -22,11 +22,11 @@ class Coreset:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, which: Array | slice) -> "Coreset":
+    def __getitem__(self, which: Array | slice) -> Coreset:
         return Coreset(self.points[which], self.weights[which], self.ids[which], self.radius)
 
     @staticmethod
-    def union(parts: Iterable["Coreset"]) -> "Coreset":
+    def union(parts: Iterable[Coreset]) -> Coreset:
         parts = list(parts)
         return Coreset(
             np.concatenate([part.points for part in parts]),

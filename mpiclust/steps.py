@@ -49,7 +49,7 @@ class PartialResult:
     def partial_sums(self) -> Array:
         return self.tally.sums(self.candidate_centroids.shape[1])
 
-    def __add__(self, later: "PartialResult") -> "PartialResult":
+    def __add__(self, later: PartialResult) -> PartialResult:
         shapes = self.candidate_centroids.shape, later.candidate_centroids.shape
         if shapes[0] != shapes[1]:
             raise InputError(f"partial results for centroids of shapes {shapes} do not merge")

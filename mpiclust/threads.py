@@ -5,13 +5,12 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+from typing import Any
 
 
-def thread_map(work: Callable[[Item], Answer], items: Sequence[Item], threads: int) -> list[Answer]:
+def thread_map[Item, Answer](
+    work: Callable[[Item], Answer], items: Sequence[Item], threads: int
+) -> list[Answer]:
     """`work` of each item, in order. Of several failures, the earliest item's is raised."""
     if min(threads, len(items)) <= 1:
         return [work(item) for item in items]

@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from mpiclust.clock import Clock
 from mpiclust.comm.journal import Entry, Journal, Stage
 from mpiclust.threads import thread_map
 
-Value = TypeVar("Value")
 GiveUp = Callable[[BaseException], NoReturn]
 
 
@@ -62,7 +61,7 @@ class Comm:
         place, entry = self.journal.begin(name)
         return Stage(self.journal, place, self.broadcast(entry), rng)
 
-    def alone(self, part: str) -> "Comm":
+    def alone(self, part: str) -> Comm:
         """A world of this rank only, whose stages any rank can resume under the same name.
 
         So within a run, the name and the order of its stages must determine the work.
@@ -71,7 +70,7 @@ class Comm:
         single.journal = self.journal and self.journal.store.part(part)
         return single
 
-    def reduce(self, value: Value, merge: Callable[[Value, Value], Value]) -> Value:
+    def reduce[Value](self, value: Value, merge: Callable[[Value, Value], Value]) -> Value:
         """Merges in rank order, up a binomial tree. Only the root's answer is complete."""
         for step in self._child_steps():
             value = merge(value, self.receive(self.rank + step))
@@ -79,33 +78,33 @@ class Comm:
             self.send(value, self._parent())
         return value
 
-    def broadcast(self, value: Value | None) -> Value:
+    def broadcast[Value](self, value: Value | None) -> Value:
         """The root's value."""
         shared: Any = value if self.is_root else self.receive(self._parent())
         for step in reversed(self._child_steps()):
             self.send(shared, self.rank + step)
         return shared
 
-    def allreduce(self, value: Value, merge: Callable[[Value, Value], Value]) -> Value:
+    def allreduce[Value](self, value: Value, merge: Callable[[Value, Value], Value]) -> Value:
         return self.broadcast(self.reduce(value, merge))
 
-    def sum(self, value: Value) -> Value:
+    def sum[Value](self, value: Value) -> Value:
         return self.allreduce(value, operator.add)
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Each rank's value, in rank order. Only the root's list is complete."""
         return self.reduce([value], operator.add)
 
-    def allgather(self, value: Value) -> list[Value]:
+    def allgather[Value](self, value: Value) -> list[Value]:
         return self.broadcast(self.gather(value))
 
-    def on_root(self, master_step: Callable[[], Value]) -> Value:
+    def on_root[Value](self, master_step: Callable[[], Value]) -> Value:
         """Runs the step on the root, while the others sleep, and gives all ranks its answer."""
         with self.clock.phase("master"):
             answer = master_step() if self.is_root else None
         return self.broadcast(answer)
 
-    def share_out(
+    def share_out[Value](
         self, master_step: Callable[[int], Value], count: int, threads: int
     ) -> list[Value]:
         """Deals steps 0 to `count` - 1 among ranks and threads, and gives all ranks the answers."""
@@ -115,7 +114,7 @@ class Comm:
         answers = self.allreduce(answers, operator.or_)
         return [answers[number] for number in range(count)]
 
-    def exchange(self, outgoing: Sequence[Value]) -> list[Value]:
+    def exchange[Value](self, outgoing: Sequence[Value]) -> list[Value]:
         """Sends outgoing[r] to rank r, and returns what each rank sent to this one."""
         incoming = list(outgoing)
         for round_ in range(self.size):
@@ -128,7 +127,7 @@ class Comm:
                 self.send(outgoing[partner], partner)
         return incoming
 
-    def stream_to_root(self, pieces: Iterable[Value]) -> Iterator[Value]:
+    def stream_to_root[Value](self, pieces: Iterable[Value]) -> Iterator[Value]:
         """On the root, yields every rank's pieces in order, holding one at a time.
 
         Elsewhere it yields nothing, but must be run to its end.

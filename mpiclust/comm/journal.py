@@ -17,7 +17,7 @@ class Entry(NamedTuple):
 
 
 class Store(Protocol):
-    def part(self, name: str) -> "Journal":
+    def part(self, name: str) -> Journal:
         """The journal of a piece of work that one rank does alone."""
 
     def save(self) -> None:

@@ -71,7 +71,7 @@ def _library_description() -> str | None:
 
         mpi4py.rc(initialize=False, finalize=True)
         from mpi4py import MPI
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         return None
     return MPI.Get_library_version()
 

@@ -71,7 +71,7 @@ def load_rows(
                 rows.weights = np.ones(len(rows))
             rows.map(check.block, is_pass=False)
         else:
-            rows.shares = dict(enumerate(map(range, ends, ends[1:]), first))
+            rows.shares = dict(enumerate(map(range, ends, ends[1:], strict=False), first))
             if source.has_weights or source.drops_rows:
                 rows.weights = allowance.zeros((stop - start,), np.float64)
                 rows.weights_mark_drops = not source.has_weights

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from mpiclust.data.storage.scratch import Allowance
 from mpiclust.kernels.sums import Total, add_totals, total_of
 from mpiclust.metrics.base import Metric
 from mpiclust.threads import thread_map
-
-Answer = TypeVar("Answer")
 
 _BLOCK_BYTES = 2**22
 """Long enough to hide Python's cost, short enough to stay in cache."""
@@ -34,7 +32,7 @@ class Block:
 
     span: slice
     """Its place in the rank's slice, and so in any `Rows.column`."""
-    _rows: "Rows"
+    _rows: Rows
 
     def __len__(self) -> int:
         return self.span.stop - self.span.start
@@ -101,7 +99,7 @@ class Rows:
     passes: int = field(default=0, init=False)
 
     @classmethod
-    def of(cls, coreset: Coreset, metric: Metric, threads: int = 1) -> "Rows":
+    def of(cls, coreset: Coreset, metric: Metric, threads: int = 1) -> Rows:
         """A coreset as rows numbered from 0, so that any algorithm can run on it with `Comm()`."""
         points, weights, total = coreset.points, coreset.weights, float(coreset.weights.sum())
         return cls(points, weights, metric.of_points(), 0, len(coreset), total, threads)
@@ -117,7 +115,7 @@ class Rows:
     def is_on_disk(self) -> bool:
         return isinstance(self.stored, DiskRows | SparseDiskRows)
 
-    def part(self, start: int, stop: int) -> "Rows":
+    def part(self, start: int, stop: int) -> Rows:
         """A stretch of the slice as rows of their own, numbered from 0, for a single rank."""
         stored = self.stored.part(start, stop) if self.is_on_disk else self.stored[start:stop]
         size = stop - start
@@ -144,7 +142,7 @@ class Rows:
                 interrupts.allow()
                 yield Block(slice(max(span.start, start), span.stop), self)
 
-    def map(self, work: Callable[[Block], Answer], is_pass: bool = True) -> list[Answer]:
+    def map[Answer](self, work: Callable[[Block], Answer], is_pass: bool = True) -> list[Answer]:
         """`work` of each block, in order, on the rank's threads.
 
         Work that touches only columns is no pass over the data, and says so with `is_pass`.

@@ -77,7 +77,7 @@ class Source(ABC):
             yield start, min(stop, rows.stop)
             start = stop
 
-    def matched_to(self, names: list[str]) -> "Source":
+    def matched_to(self, names: list[str]) -> Source:
         """With just these columns in this order, if it has them and the user has not chosen."""
         return self
 

@@ -90,7 +90,7 @@ class _Queries(NamedTuple):
     words: Array
     own_ids: Array
 
-    def at(self, which: Array | slice) -> "_Queries":
+    def at(self, which: Array | slice) -> _Queries:
         return _Queries(self.words[which], self.own_ids[which])
 
 

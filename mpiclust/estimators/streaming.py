@@ -31,7 +31,7 @@ _STREAM_STATE = ("_stream", "_stream_settings", "_whole")
 
 
 class StreamingEstimator(Estimator):
-    _stream: "OpenStream"
+    _stream: OpenStream
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, comm: Any = None) -> Self:
         """Starts anew. With a `comm`, each rank brings its rows, or all pass one open file."""
@@ -96,7 +96,7 @@ class StreamingEstimator(Estimator):
         params.stream |= "_stream" in vars(self)
         return params
 
-    def _new_stream(self, source: Source, comm: Comm) -> "OpenStream":
+    def _new_stream(self, source: Source, comm: Comm) -> OpenStream:
         from mpiclust.problems.one_pass.unbounded import OpenStream
 
         if "result_" in vars(self):

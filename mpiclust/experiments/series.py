@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     n_seeds: int
 
     @classmethod
-    def of(cls, values: list[float]) -> "Estimate":
+    def of(cls, values: list[float]) -> Estimate:
         n = len(values)
         margin = float(stdtrit(n - 1, 0.975)) * stdev(values) / sqrt(n) if n > 1 else 0.0
         return cls(fmean(values), margin, n)

@@ -10,14 +10,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from time import thread_time
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from mpiclust.clock import Clock
 from mpiclust.comm.collectives import Comm
 from mpiclust.comm.packing import packed, unpacked
 from mpiclust.experiments.plan import Network
-
-Answer = TypeVar("Answer")
 
 
 class _Message(NamedTuple):
@@ -88,7 +86,7 @@ class SimulatedComm(Comm):
         return thread_time() + self._ahead
 
 
-def simulate(size: int, network: Network, work: Callable[[Comm], Answer]) -> Answer:
+def simulate[Answer](size: int, network: Network, work: Callable[[Comm], Answer]) -> Answer:
     """The root's answer. `work` must keep to one thread, since no other is timed."""
     world = _World(size, network)
 

@@ -49,7 +49,7 @@ class SignatureFiles(NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             payload = pickle.loads(self.path(signature).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             return None
         rtsys.initialize(context)
         return CompileResult._rebuild(context, *payload)

@@ -7,7 +7,7 @@ caller. Here only what Python calls goes that far; the rest is just linked into 
 import os
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import types
 from numba.core.codegen import JITCodeLibrary
@@ -18,18 +18,16 @@ from numba.core.registry import CPUDispatcher
 from mpiclust.kernels.cache import SignatureFiles, cache_folder, turn_to_write
 from mpiclust.progress import log
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 INLINE_OPTIONS = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A compiled function that Python calls. It is cached on disk and releases the GIL."""
     return cast(Function, _Kernel(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper of kernels. It counts no references, so it may not allocate or return arrays."""
     return cast(Function, _Part(function, **INLINE_OPTIONS))
 

@@ -68,7 +68,7 @@ class Metric:
         """Rows, in the input's units, that embed to these points or as near as can be."""
         return points
 
-    def of_points(self) -> "Metric":
+    def of_points(self) -> Metric:
         """The same metric for data that is already embedded."""
         twin: Any = copy.copy(self)
         twin.embed = twin.restore = lambda points: points

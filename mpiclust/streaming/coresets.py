@@ -23,12 +23,12 @@ class NetCoreset(Summary):
         self.net = net
 
     @classmethod
-    def by_doubling(cls, goal: Goal, size: int) -> "NetCoreset":
+    def by_doubling(cls, goal: Goal, size: int) -> NetCoreset:
         """Ceccarello, Pietracaprina and Pucci (2019). Their phi is a quarter of the spacing."""
         return cls(goal, Net(goal, size, slack=2))
 
     @classmethod
-    def at_spacing(cls, goal: Goal, size: int, spacing: float) -> "NetCoreset":
+    def at_spacing(cls, goal: Goal, size: int, spacing: float) -> NetCoreset:
         """Their second pass. The spacing grows only if `size` is too small for it."""
         net = FullNet(goal, size)
         net.spacing = spacing

@@ -65,7 +65,7 @@ class Leaders(Stateful):
     def overflows(self) -> bool:
         return len(self.members) > self.capacity
 
-    def emptied(self) -> "Leaders":
+    def emptied(self) -> Leaders:
         return Leaders(self.goal, self.capacity)
 
     def absorb(self, rows: Members, rule: Rule, in_tiers: bool = False) -> int:

@@ -5,17 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from mpiclust.arrays import Array
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
-
-def worked_ahead(
+def worked_ahead[Item, Answer](
     work: Callable[[Item], Answer], items: Iterable[Item], threads: int
 ) -> Iterator[Answer]:
     """`work` of each item, in order. The next few are under way while the caller uses one."""

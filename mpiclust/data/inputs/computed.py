@@ -26,7 +26,7 @@ class ComputedSource(Source):
         self.fill(rows, start)
         return rows
 
-    def as_rows(self, clock: Clock) -> "ComputedRows":
+    def as_rows(self, clock: Clock) -> ComputedRows:
         """Making them counts as reading."""
         owner = threading.current_thread()
 
@@ -42,7 +42,7 @@ class ComputedRows(DiskRows):
     def __init__(self, fill: Fill, first: int, shape: tuple[int, int], dtype: Any) -> None:
         self._fill, self._first, self.shape, self.dtype = fill, first, shape, dtype
 
-    def part(self, start: int, stop: int) -> "ComputedRows":
+    def part(self, start: int, stop: int) -> ComputedRows:
         shape = stop - start, self.shape[1]
         return ComputedRows(self._fill, self._first + start, shape, self.dtype)
 

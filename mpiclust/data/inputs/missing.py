@@ -50,10 +50,10 @@ def is_dropped(weights: Array) -> Array:
     return np.signbit(weights)
 
 
-def mark_dropped(rows: "Rows", assignment: Assignment, comm: Comm) -> int:
+def mark_dropped(rows: Rows, assignment: Assignment, comm: Comm) -> int:
     """Gives dropped rows their label and no distance, and counts those of all ranks."""
 
-    def mark(block: "Block") -> int:
+    def mark(block: Block) -> int:
         assert block.weights is not None
         dropped = np.flatnonzero(is_dropped(block.weights))
         assignment.labels[block.span][dropped] = DROPPED

@@ -33,7 +33,7 @@ class DiskRows:
         self._open = lru_cache(_OPEN_FILES)(_opened)
         self.shape, self.dtype = (self._starts[-1], n_columns), dtype
 
-    def part(self, start: int, stop: int) -> "DiskRows":
+    def part(self, start: int, stop: int) -> DiskRows:
         return DiskRows([*self._covering(start, stop)], self.shape[1], self.dtype)
 
     def __getitem__(self, which: slice | Array) -> Array:
@@ -86,7 +86,7 @@ class SparseDiskRows:
         self.shape, self.dtype = (ends.shape[0] - 1, n_columns), values.dtype
         self.nnz = int(np.ptp(ends[np.array([0, self.shape[0]])]))
 
-    def part(self, start: int, stop: int) -> "SparseDiskRows":
+    def part(self, start: int, stop: int) -> SparseDiskRows:
         ends = self._ends.part(start, stop + 1)
         return SparseDiskRows(self._values, self._indices, ends, self.shape[1])
 
@@ -99,7 +99,8 @@ class SparseDiskRows:
             runs, ends = [slice(ends[0], ends[-1])], ends - ends[0]
         else:
             firsts, lasts = self._ends[which].ravel(), self._ends[np.add(which, 1)].ravel()
-            runs, ends = [slice(0), *map(slice, firsts, lasts)], np.cumsum([0, *(lasts - firsts)])
+            runs = [slice(0), *map(slice, firsts, lasts, strict=True)]
+            ends = np.cumsum([0, *(lasts - firsts)])
         values, indices = (
             np.concatenate([entries[run] for run in runs]).ravel()
             for entries in (self._values, self._indices)

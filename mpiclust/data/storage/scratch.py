@@ -83,9 +83,9 @@ def _scratch_errors() -> Iterator[None]:
 class SpilledColumn(np.ndarray):
     """Zeros in a mapped scratch file. Indexing gives plain arrays, and bounds what is resident."""
 
-    _pages: "_Pages | None" = None
+    _pages: _Pages | None = None
 
-    def __new__(cls, shape: tuple[int, ...], dtype: Any) -> "SpilledColumn":
+    def __new__(cls, shape: tuple[int, ...], dtype: Any) -> SpilledColumn:
         size, file = prod(shape) * np.dtype(dtype).itemsize, scratch_file()
         # Writing reserves the blocks, so a full disk shows here and not at some later store. It
         # also makes the kernel cache the file in large pieces, which are 10x cheaper to map again.

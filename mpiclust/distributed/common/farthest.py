@@ -21,7 +21,7 @@ class Farthest(NamedTuple):
     ids: Array
     weights: Array
 
-    def at(self, which: Array | slice) -> "Farthest":
+    def at(self, which: Array | slice) -> Farthest:
         return Farthest(self.surrogates[which], self.ids[which], self.weights[which])
 
     def count_within(self, budget: float) -> int:

@@ -19,7 +19,7 @@ class Nearest:
     def n_centers(self) -> int:
         return len(self.centers)
 
-    def add(self, centers: Array) -> "Nearest":
+    def add(self, centers: Array) -> Nearest:
         """One pass, for any number of embedded centers."""
         n_old = self.n_centers
         self.centers = np.concatenate([self.centers, centers]) if n_old else centers

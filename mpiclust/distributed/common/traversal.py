@@ -67,7 +67,7 @@ class Traversal:
         if start is not None:
             self._adopt(np.array([start]), np.array([np.inf]))
 
-    def extend(self, count: int, floor: float = 0.0) -> "Traversal":
+    def extend(self, count: int, floor: float = 0.0) -> Traversal:
         """Picks until there are `count`, or no row's surrogate is above `floor`."""
         stage = self._comm.stage("farthest-first")
         if stage.saved and len(stage.saved["ids"]) > len(self.ids):
@@ -163,7 +163,7 @@ def _merged(offers: list[_Offer], count: int) -> _Offer:
     for offer in offers:
         start, end = end, end + len(offer.ids)
         if not offer.is_all and start < end:
-            count = min(count, ranks[start:end].max() + 1)
+            count = min(count, int(ranks[start:end].max()) + 1)
     kept = order[:count]
     is_all = len(kept) == len(ids) and all(offer.is_all or not len(offer.ids) for offer in offers)
     return _Offer(surrogates[kept], ids[kept], points[kept], is_all)

@@ -29,7 +29,7 @@ class Summary:
             self.coreset = as_coreset(self._cells, self.coreset, task.comm)
 
     @classmethod
-    def around(cls, task: Task, ids: Array, limit: float | None) -> "Summary":
+    def around(cls, task: Task, ids: Array, limit: float | None) -> Summary:
         """These rows, and others that are spread over the input. `limit` is a radius to beat."""
         chosen = spread_rows(task, ids, limit)
         summary = cls(task, np.concatenate([ids, np.setdiff1d(chosen, ids)]))

@@ -38,7 +38,7 @@ class Task:
     effort: float
 
     @classmethod
-    def of(cls, rows: Rows, params: KCenterParams, comm: Comm) -> "Task":
+    def of(cls, rows: Rows, params: KCenterParams, comm: Comm) -> Task:
         fixed, rng = (
             load_fixed(rows, params.fixed, comm),
             np.random.default_rng(params.random_state),

@@ -22,13 +22,13 @@ from mpiclust.streaming.catalog import summary_for
 from mpiclust.streaming.members import Members
 from mpiclust.streaming.summary import Goal, Summary
 
-_watcher: ContextVar[tuple[int, Callable[["Stream"], None]] | None] = ContextVar(
+_watcher: ContextVar[tuple[int, Callable[[Stream], None]] | None] = ContextVar(
     "watcher", default=None
 )
 
 
 @contextmanager
-def watching(every: int, report: Callable[["Stream"], None]) -> Iterator[None]:
+def watching(every: int, report: Callable[[Stream], None]) -> Iterator[None]:
     """Calls `report` whenever a stream has taken another `every` rows."""
     token = _watcher.set((every, report))
     try:

@@ -19,7 +19,7 @@ class Sets(NamedTuple):
     ids: Array
 
     @staticmethod
-    def of(members: Array, ids: Array) -> "Sets":
+    def of(members: Array, ids: Array) -> Sets:
         """From a boolean table of sets by clients."""
         padded = np.zeros((len(members), -(-members.shape[1] // 64) * 64), bool)
         padded[:, : members.shape[1]] = members

@@ -21,7 +21,7 @@ class Distinct(NamedTuple):
     """The corners of their box, in float64."""
 
     @staticmethod
-    def of(coreset: Coreset) -> "Distinct":
+    def of(coreset: Coreset) -> Distinct:
         if not coreset.weights.all():
             coreset = coreset[coreset.weights > 0]
         points = np.ascontiguousarray(coreset.points)

@@ -28,17 +28,17 @@ class Extents(NamedTuple):
     lightest: float = np.inf
 
     @staticmethod
-    def of(block: Block) -> "Extents":
+    def of(block: Block) -> Extents:
         values = block.points.data if is_sparse(block.points) else block.points
         weights = (1.0, 1.0) if block.weights is None else magnitudes(block.weights)
         return Extents(*magnitudes(values), *weights)
 
     @staticmethod
-    def joined(of_blocks: list["Extents"], comm: Comm) -> "Extents":
+    def joined(of_blocks: list[Extents], comm: Comm) -> Extents:
         """Ranks that agree on the extents use the same grids, and so get exact joint sums."""
         return comm.allreduce(reduce(Extents.merge, of_blocks, Extents()), Extents.merge)
 
-    def merge(self, other: "Extents") -> "Extents":
+    def merge(self, other: Extents) -> Extents:
         choices = max, min, max, min
         return Extents(*(pick(a, b) for pick, a, b in zip(choices, self, other, strict=True)))
 
@@ -52,18 +52,18 @@ class Tally:
     weight_levels: Array
     sum_levels: Array
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(
             self.counts + other.counts,
             _add_levels(self.weight_levels, other.weight_levels),
             _add_levels(self.sum_levels, other.sum_levels),
         )
 
-    def __neg__(self) -> "Tally":
+    def __neg__(self) -> Tally:
         return Tally(-self.counts, -self.weight_levels, -self.sum_levels)
 
     @staticmethod
-    def of(sums: levels.Sums) -> "Tally":
+    def of(sums: levels.Sums) -> Tally:
         return Tally(sums.counts, sums.weights, sums.points)
 
     def means_and_weights(self, d: int) -> tuple[Array, Array]:

@@ -32,7 +32,7 @@ class Patches:
         self._pivots = np.array(
             [own[metric.pairwise(own, own[::32]).sum(1).argmin()] for own in patches]
         )
-        self._gaps = [*map(self._distances, patches, self._pivots)]
+        self._gaps = [*map(self._distances, patches, self._pivots, strict=True)]
 
     def overlap(self) -> float:
         """About the share of pairs that cannot be ruled out; nearly all, in many dimensions."""
