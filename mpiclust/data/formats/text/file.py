@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mpiclust import interrupts, progress
 from mpiclust.arrays import Array, Matrix
-from mpiclust.data.formats.cursor import Answer, Cursor, cut_at, worked_ahead
+from mpiclust.data.formats.cursor import Cursor, cut_at, worked_ahead
 from mpiclust.data.formats.table import Field, Uncounted
 from mpiclust.data.formats.text.cutting import Cutter, Piece
 from mpiclust.data.formats.text.parsing import Parser
@@ -131,7 +131,7 @@ class TextTable(Uncounted):
                 raise InputError(f"{self.name} changed while it was being read")
             yield [rows]
 
-    def _each(
+    def _each[Answer](
         self, work: Callable[[Piece], Answer], pieces: Iterator[Piece]
     ) -> Iterator[tuple[Piece, Answer]]:
         threads = min(self.threads, _MOST_THREADS)
