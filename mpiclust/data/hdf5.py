@@ -11,8 +11,10 @@ from mpiclust.errors import InputError
 
 @contextmanager
 def open_hdf5(path: str | Path) -> Iterator[h5py.File]:
-    if not Path(path).exists():
-        raise InputError(f"{path}: no such file")
+    try:
+        Path(path).stat()
+    except OSError as error:
+        raise InputError(f"{path}: {str(error.strerror).lower()}") from error
     try:
         with _opened(path) as file:
             yield file

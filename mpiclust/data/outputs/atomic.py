@@ -4,7 +4,7 @@ import io
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ def check_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
     """Refuses, before any work is done, a path that could not or should not be written."""
     try:
         target = Path(path).resolve()
+        with suppress(FileNotFoundError):
+            target.stat()  # `exists` would hide a name that is too long
         exists = target.exists()
         if str(path).endswith(os.sep) or (exists and not target.is_file()):
             raise InputError(f"the output {path} is not a file")

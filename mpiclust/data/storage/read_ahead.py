@@ -26,6 +26,8 @@ def read_ahead(file: Descriptor, offset: int, size: int) -> None:
 
 
 def _is_cached(file: Descriptor, offset: int) -> bool:
+    if not hasattr(os, "RWF_NOWAIT"):  # as in Pythons built to run on any Linux
+        return False
     try:
         os.preadv(file.number, [bytearray(1)], offset, os.RWF_NOWAIT)
     except OSError:  # also where the file system cannot tell
