@@ -56,8 +56,9 @@ def draw(figure: Figure, panels: list[Panel]) -> Picture:
 
 
 def _title(panel: Panel) -> str:
-    seeds = min(point.y.n_seeds for points in panel.series.values() for point in points)
-    return f"{panel.name} ({panel.origin.split(',')[0]}, {seeds} seed{'s' * (seeds > 1)})"
+    counts = {point.y.n_seeds for points in panel.series.values() for point in points}
+    seeds = " to ".join(map(str, sorted({min(counts), max(counts)})))
+    return f"{panel.name} ({panel.origin.split(',')[0]}, {seeds} seed{'s' * (counts != {1})})"
 
 
 def _distinct(values: Iterable[Any]) -> list[Any]:
@@ -131,7 +132,7 @@ def _lines(axes: Axes, figure: Figure, panel: Panel, colors: dict[str, str]) -> 
     if "y" not in figure.log and figure.y != "ratio":
         axes.set_ylim(0, 1.1 * axes.dataLim.ymax or 1)
     if figure.x not in MEASURES:
-        ticks = _distinct(point.x for _, point in _placed(panel))
+        ticks = _distinct([*(p.x for _, p in _placed(panel)), *(x for x, *_ in published or ())])
         axes.set_xticks(ticks, [shown(tick) for tick in ticks])
 
 
@@ -157,8 +158,9 @@ def _phases(axes: Axes, panel: Panel, label: str) -> None:
     placed = [(series, point) for series, point in _placed(panel) if series.label == label]
     axes.set_visible(bool(placed))
     for (series, point), (at, width) in zip(placed, _slots(axes, placed), strict=True):
-        _stack(axes, at, width, point.phases, _HATCH if series.is_projected else {})
         axes.errorbar(at, point.y.mean, point.y.margin, color="0.35", linewidth=1)
+        style = _HATCH if series.is_projected else {}
+        _stack(axes, at, width, point.phases, style, point.y.margin)
 
 
 def _published_phases(axes: Axes, published: list[tuple[float, ...]]) -> None:
@@ -167,11 +169,14 @@ def _published_phases(axes: Axes, published: list[tuple[float, ...]]) -> None:
     axes.set_xticks(range(len(published)), [shown(x) for x, *_ in published])
 
 
-def _stack(axes: Axes, at: float, width: float, seconds: dict[str, float], style: Any) -> None:
+def _stack(
+    axes: Axes, at: float, width: float, seconds: dict[str, float], style: Any, margin: float = 0
+) -> None:
     total = 0.0
     for phase, spent in seconds.items():
         axes.bar(at, spent, 0.92 * width, total, facecolor=_PHASE_COLORS[phase], **style)
         total += spent
     text = f"{total:,.0f}" if total >= 10 else f"{total:.2g}"
-    axes.annotate(text, (at, total), (0, 2), textcoords="offset points", ha="center", fontsize=7.5)
+    top = at, total + margin
+    axes.annotate(text, top, (0, 2), textcoords="offset points", ha="center", fontsize=7.5)
     axes.set_ylim(0, max(1.15 * axes.dataLim.ymax, 1e-9))
