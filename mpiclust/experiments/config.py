@@ -80,6 +80,7 @@ def read_studies(params: ExperimentParams, most_ranks: int, settle: Settle) -> l
         raise InputError(f"{params.config} has no [[study]]")
     _check_names("study", [study.name for study, _ in found])
     _check_names("figure", [figure.name for study, _ in found for figure in study.figure])
+    _check_override(override, [study for study, _ in found])
     for name in params.only:
         check_choice("study", name, [study.name for study, _ in found])
     studies = []
@@ -147,6 +148,12 @@ def _check_figure(figure: Figure, points: list[dict[str, Any]]) -> None:
 
 def _dashed(table: dict[str, Any]) -> dict[str, Any]:
     return {key.replace("_", "-"): value for key, value in table.items()}
+
+
+def _check_override(override: dict[str, Any], studies: list[_Study]) -> None:
+    tables = [_dashed(table) for study in studies for table in (study.settings, *study.grid)]
+    if idle := set(override).difference(("seeds", *_ALWAYS), *tables):
+        raise InputError(f"[override] has {min(idle)}, which no study's settings or grid has")
 
 
 def _points(study: _Study, override: dict[str, Any], seeds: int) -> Iterator[dict[str, Any]]:

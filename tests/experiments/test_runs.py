@@ -130,6 +130,7 @@ def test_intervals_are_students():
         (STUDY.replace("points.h5", "gone.h5"), "gone.h5"),
         (STUDY + FIGURE + "x = 'mu'", "'mu'"),
         (STUDY + "grid = [{ k = [2, 3] }]\n" + FIGURE + "x = 'ranks'", "different k"),
+        (STUDY + "[override]\npartitons = 3", "[override] has partitons"),
         ("include = ['gone.toml']", "gone.toml"),
     ],
 )
