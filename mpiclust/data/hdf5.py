@@ -6,15 +6,13 @@ from pathlib import Path
 
 import h5py
 
-from mpiclust.errors import InputError
+from mpiclust.errors import InputError, read_errors
 
 
 @contextmanager
 def open_hdf5(path: str | Path) -> Iterator[h5py.File]:
-    try:
+    with read_errors(path):
         Path(path).stat()
-    except OSError as error:
-        raise InputError(f"{path}: {str(error.strerror).lower()}") from error
     try:
         with _opened(path) as file:
             yield file

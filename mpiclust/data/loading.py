@@ -1,6 +1,7 @@
 """Giving each rank its checked slice of a source."""
 
 from collections.abc import Callable
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def load_rows(
                 rows.weights = np.ones(len(rows))
             rows.map(check.block, is_pass=False)
         else:
-            rows.shares = dict(enumerate(map(range, ends, ends[1:], strict=False), first))
+            rows.shares = dict(enumerate(starmap(range, pairwise(ends)), first))
             if source.has_weights or source.drops_rows:
                 rows.weights = allowance.zeros((stop - start,), np.float64)
                 rows.weights_mark_drops = not source.has_weights

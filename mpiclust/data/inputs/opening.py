@@ -12,7 +12,7 @@ from mpiclust.data.formats.table import Table, listed
 from mpiclust.data.inputs.file_source import FileSource
 from mpiclust.data.inputs.selection import Selection
 from mpiclust.data.source import Source
-from mpiclust.errors import InputError
+from mpiclust.errors import InputError, read_errors
 from mpiclust.params.files import ReadParams
 
 FileName = str | PathLike[str]
@@ -74,11 +74,8 @@ def format_of(path: str) -> str:
         raise InputError(f"{path} is a folder; name the files in it, as with {Path(path) / '*'}")
     if Path(path).exists() and not Path(path).is_file():
         raise InputError(f"{path} is a pipe or device, and this needs a file")
-    try:
-        with Path(path).open("rb") as file:
-            head = file.read(4096 + 8)
-    except OSError as error:
-        raise InputError(f"{path}: {str(error.strerror).lower()}") from error
+    with read_errors(path), Path(path).open("rb") as file:
+        head = file.read(4096 + 8)
     for signature, what in _UNSUPPORTED.items():
         if head.startswith(signature):
             raise InputError(f"{path} is {what}")
