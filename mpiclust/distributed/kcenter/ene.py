@@ -51,7 +51,8 @@ def ene(rows: Rows, params: KCenterParams, comm: Comm) -> Solution:
         return np.concatenate([np.empty(0, np.int64), *rows.map(draw, is_pass=False)])
 
     def measure(sample: Array) -> None:
-        improve = rows.metric.search(sample)
+        # Equal points tie for every row near them, which the search settles at its slowest.
+        improve = rows.metric.search(np.unique(sample, axis=0))
 
         def update(block: Block) -> None:
             values = surrogates[block.span]
